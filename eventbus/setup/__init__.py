@@ -1,0 +1,1 @@
+"""Registering the hooks in Claude Code's settings, and checking that they work."""

@@ -128,7 +128,9 @@ class Session(Struct, kw_only=True):
 
     @property
     def unfinished(self) -> bool:
-        return bool(self.open_tasks) or (self.request is not None and self.request.outcome != "done")
+        return bool(self.open_tasks) or (
+            self.request is not None and self.request.outcome != "done"
+        )
 
     def copy(self) -> "Session":
         return decode_session(msgspec.json.encode(self))

@@ -35,7 +35,10 @@ CLIENT_EVENTS = frozenset(
 )
 
 #: Raised by the bus itself.
-BUS_EVENTS = frozenset({"TurnAbandoned", "SessionDied"})
+BUS_EVENTS = frozenset(
+    """TurnAbandoned SessionDied FilesDeleted TempCleared JobFinished RuleDecided
+    ApprovalDecided""".split()  # noqa: SIM905
+)
 
 _SUBJECT_KEYS = ("command", "file_path", "notebook_path", "url", "pattern", "query", "description")
 

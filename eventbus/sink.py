@@ -49,6 +49,13 @@ class Bus(Protocol):
     def folder(self) -> Path:
         """A private folder for this sink's files."""
 
+    @property
+    def chosen_events(self) -> Sequence[str] | None:
+        """The `events` key of this sink's config, if the user set it."""
+
+    def filtered(self, event: Event) -> str | None:
+        """The condition of this sink's filter that `event` fails, or None if it passes."""
+
     async def session(self, session_id: str) -> Session | None:
         """The session as it is now, which can be later than the event in hand."""
 
@@ -82,10 +89,11 @@ class Sink:
     A nested pydantic model named `Options` declares the keys of the sink's config table.
     """
 
-    # Defaults for the config keys of the same names.
-    events: ClassVar[Sequence[str]] = ("*",)
+    # Defaults for the config keys of the same names. `__init__` may change these three.
+    events: Sequence[str] = ("*",)
     timeout: float = 30
     concurrency: int = 1
+    #: Whether its events keep what tools read, wrote and printed.
     tool_output: ClassVar[bool] = False
 
     #: The most events that one `send_batch` gets.
@@ -95,7 +103,7 @@ class Sink:
     #: It needs the session's files or notes, so it cannot run on workers.
     host_only: ClassVar[bool] = False
     #: On workers, only one of them runs it at a time, so it sees every event, in order.
-    exclusive: ClassVar[bool] = False
+    exclusive: bool = False
     #: A session that resumes or has compacted waits for this sink, two seconds at most.
     prepares_session: ClassVar[bool] = False
     #: It also gets the events of a `claude` that a sink started. Only for sinks that start none.
@@ -106,6 +114,7 @@ class Sink:
     options: Any
 
     def __init__(self, name: str, options: Any, state: State, bus: Bus) -> None:
+        """Commands also build a sink just to ask it questions, so open things in `start`."""
         self.name, self.options, self.state, self.bus = name, options, state, bus
         self.log = logging.getLogger(f"eventbus.sinks.{name}")
 
@@ -117,9 +126,9 @@ class Sink:
         """Deliver several events at once, in place of `send`. They succeed or fail together."""
         raise NotImplementedError(f"{type(self).__name__} needs a send_batch method")
 
-    def accepts(self, event: Event) -> bool:
-        """A quick test that comes after the user's filter."""
-        return True
+    def refusal(self, event: Event) -> str | None:
+        """Why `event` is not for this sink, or None if it is. It must be quick and pure."""
+        return self.bus.filtered(event)
 
     def plan(self, waiting: Sequence[Event], now: datetime) -> Plan:
         """Hold, merge or cancel waiting events, given oldest first. It must be quick and pure."""

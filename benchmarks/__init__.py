@@ -1,0 +1,1 @@
+"""Benchmarks: `scripts/dev bench [NAME...]`. Each module has `run() -> list[Row]`."""

@@ -32,3 +32,8 @@ def test_the_only_interface_with_an_address_is_loopback(claude):
     assert [
         name for name in addresses if any(a.family == socket.AF_INET for a in addresses[name])
     ] == ["lo"]
+
+
+def test_the_browser_shares_the_loopback_of_the_client(claude, browser):
+    response = browser.new_page().goto(claude.api.url)
+    assert response.status == 501  # the scripted API answered, and it serves no pages

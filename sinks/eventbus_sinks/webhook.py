@@ -1,0 +1,83 @@
+"""Posts each event to a URL, signed as Standard Webhooks describes."""
+
+import base64
+import hmac
+import re
+import time
+
+from pydantic import Field, SecretStr, field_validator
+
+from eventbus import LIFECYCLE, Event, Sink
+from eventbus.http import Endpoint, Url
+from eventbus.options import Secret, Table
+
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_HEADER_VALUE = re.compile(r"[ -~]*")
+_OWN_HEADERS = ("content-length", "transfer-encoding")
+
+
+def signature(secret: str, message_id: str, timestamp: int, body: bytes) -> str:
+    signed = f"{message_id}.{timestamp}.".encode() + body
+    return "v1," + base64.b64encode(hmac.digest(_key(secret), signed, "sha256")).decode()
+
+
+def _key(secret: str) -> bytes:
+    encoded = secret.removeprefix("whsec_").rstrip("=")
+    return base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+
+
+class WebhookSink(Sink):
+    """POST events as JSON to a URL."""
+
+    class Options(Table):
+        url: Url = Field(description="Where to POST.")
+        headers: dict[str, Secret] = Field({}, description="Headers to add to each request.")
+        secret: Secret | None = Field(None, description="A `whsec_` key to sign requests with.")
+
+        @field_validator("headers")
+        @classmethod
+        def _check_headers(cls, headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
+            for name, value in headers.items():
+                if not _HEADER_NAME.fullmatch(name):
+                    raise ValueError("a header's name holds only letters, digits and dashes")
+                if name.lower() in _OWN_HEADERS:
+                    raise ValueError(f"{name} is set by the sink")
+                if not _HEADER_VALUE.fullmatch(value.get_secret_value()):
+                    raise ValueError(f"the value of {name} must be one line of ASCII")
+            return headers
+
+        @field_validator("secret")
+        @classmethod
+        def _check_secret(cls, secret: SecretStr | None) -> SecretStr | None:
+            try:
+                if secret is None or len(_key(secret.get_secret_value())) >= 24:
+                    return secret
+            except ValueError:
+                pass
+            raise ValueError(
+                "expected whsec_ and at least 24 bytes in base64; "
+                "make one with: echo whsec_$(openssl rand -base64 32)"
+            )
+
+    options: Options
+    events = LIFECYCLE
+    cooperative = True
+
+    async def start(self) -> None:
+        headers = {name: value.get_secret_value() for name, value in self.options.headers.items()}
+        self._endpoint = Endpoint(self.options.url.get_secret_value(), self.timeout, headers)
+
+    async def stop(self) -> None:
+        await self._endpoint.close()
+
+    async def send(self, event: Event) -> None:
+        await self._post(event.id, event.to_json())
+
+    async def _post(self, message_id: str, body: bytes) -> None:
+        now = int(time.time())
+        headers = {"webhook-id": message_id, "webhook-timestamp": str(now)}
+        if secret := self.options.secret:
+            headers["webhook-signature"] = signature(
+                secret.get_secret_value(), message_id, now, body
+            )
+        await self._endpoint.post(body, headers)

@@ -1,0 +1,119 @@
+"""Secrets that are known by their name: `password=…`, `"api_key": "…"`, `--token …`."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Literal
+
+from eventbus.privacy.patterns import Span
+
+#: Every secret name holds one of these.
+NAME_HINTS = (b"pass", b"pwd", b"secret", b"token", b"key", b"auth", b"credential")
+
+#: A password can be any word. What is called a token or a key is long or odd, if it is secret.
+Kind = Literal["password", "token"]
+
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_PASSWORD = re.compile(r"(?:pass(?:word|wd|phrase)|requirepass|masterauth|secret|_pwd|_pass)$")
+_TOKEN = re.compile(
+    r"(?:token|credentials?|(?:^|_)auth|authorization|secrets|key_base|key_data"
+    r"|(?:api|access|secret|private|signing|encryption|account|master|license|app|auth)_?key)$"
+)
+_NOT_SECRET = re.compile(
+    r"(?:^|_)(?:next|page|continuation|cancel|cancellation|bos|eos|pad|unk|max|per)_token$"
+    r"|(?:^|_)(?:first|second|single|multi|one|two|old|render|should|must|tests?)_(?:pass|pwd)$"
+    r"|^(?:is|has|use|no|ask|show|require|needs)_"
+)
+_STAGE = re.compile(r"(?:_(?:prod|production|staging|dev|test|live|value|old|new|b|base))+$")
+
+_ASSIGNMENT = re.compile(
+    b"(?:" + b"|".join(NAME_HINTS) + rb""")[\w-]{0,40}+"""
+    rb"""(?P<sign>(?:\\?["']\]?)?[ \t]{0,16}(?::[ ]?str[ ]=|:=|=>|=(?![=~])|:(?!:))[ \t]{0,16}"""
+    rb"""|[ ]{1,4}(?![-<>]))"""
+)
+_NAME_BACKWARDS = re.compile(r"[\w-]*", re.ASCII)
+_QUOTED = re.compile(
+    r"""[bru]?(?:\\"((?:[^\\\n]|\\(?!"))*+)|"{3}([^"]*+)|"((?:[^"\\\n]|\\.)*+)|'([^'\n]*+))"""
+)
+_BARE = re.compile(r"""(?:[^\s"'`;|&\\]|&(?!&|\s|[\w.-]{1,40}=)|\\(?![nr"\s]))++""")
+_CALL = re.compile(r"[A-Za-z_][\w.:?!]{0,80}[(\[<](?!redacted\])|[(\[{](?!redacted\])|f[\"']")
+_STAND_IN = re.compile(
+    r"\$[A-Za-z_]\w*|\$\d|\$[{(].*|\{.*\}|<.*>|%\(?\w*[)%]?s?|[*.…xX]+|\W|\[redacted\]"
+    r"|(?i:none|null|nil|undefined|true|false|yes|no|on|off|required|optional|include|bearer"
+    r"|basic|str|string|bytes|int|bool|boolean|any|text|secret_?str)"
+)
+_VARIABLE = re.compile(r"[*&]?[A-Za-z_]+(?:(?:\??\.|->|::)[A-Za-z_]+)*[.!?:]?")
+_LONGEST_CODE = 128  # a longer value is secret, which also means that it is read only once
+
+
+@lru_cache(maxsize=1024)
+def secret_kind(name: str) -> Kind | None:
+    """What a variable, key or option of this name holds, if that is a secret."""
+    words = "_".join(_WORDS.findall(name)).lower()
+    if _NOT_SECRET.search(words):
+        return None
+    for candidate in (words, _STAGE.sub("", words)):
+        if _PASSWORD.search(candidate) or name == "Pwd":
+            return "password"
+        if _TOKEN.search(candidate):
+            return "token"
+    return None
+
+
+def is_secret_value(value: str, kind: Kind) -> bool:
+    """False for what only stands for a secret, such as `$TOKEN`, `<password>` or `None`."""
+    if len(value) > _LONGEST_CODE:
+        return True
+    shortest = 1 if kind == "password" else 6
+    return len(value) >= shortest and not _STAND_IN.fullmatch(value)
+
+
+def assigned_secrets(text: str, lowered: bytes) -> Iterator[Span]:
+    """`lowered` is `text` in lower case, with one byte for each character."""
+    position = 0
+    while found := _ASSIGNMENT.search(lowered, position):
+        name_end, position = found.span("sign")
+        backwards = _NAME_BACKWARDS.match(text[max(name_end - 80, 0) : name_end][::-1])
+        name = backwards[0][::-1] if backwards else ""
+        sign = found["sign"].decode()
+        if sign.isspace() and not name.startswith("--") and "_" not in name:
+            continue  # prose
+        if (kind := secret_kind(name)) and (span := _value(text, position, name, sign, kind)):
+            yield span
+            position = span[1]
+
+
+def _value(text: str, start: int, name: str, sign: str, kind: Kind) -> Span | None:
+    if quoted := _QUOTED.match(text, start):
+        group = quoted.lastindex or 0
+        # In `input("Password: ")` the quote closes a string, and opens none.
+        closes = quoted[group][:1] in (")", ",", " ", ";") and not sign.startswith(("'", '"'))
+        if not closes and is_secret_value(quoted[group], kind):
+            return quoted.span(group)
+        return None
+    if _CALL.match(text, start) or not (bare := _BARE.match(text, start)):
+        return None
+    value = bare[0].rstrip(",)}")
+    if not is_secret_value(value, kind):
+        return None
+    end = start + len(value)
+    if len(value) <= _LONGEST_CODE and _reads_as_code(name, sign, value, text[end : end + 1], kind):
+        return None
+    return start, end
+
+
+def _reads_as_code(name: str, sign: str, value: str, following: str, kind: Kind) -> bool:
+    """Whether an unquoted value is a variable or a word of prose."""
+    if name.startswith("--"):
+        return sign.isspace() and value in ("is", "to", "and", "or", "option", "flag", "argument")
+    if sign.isspace():  # `aws configure set aws_secret_access_key …`
+        return len(value) < 16 or not value.replace("/", "").replace("+", "").isalnum()
+    if name.isupper() and sign == "=":
+        return False
+    if not _VARIABLE.fullmatch(value):
+        return False
+    if following in (",", ")", "}") or not value.isalpha() or value.lower() in name.lower():
+        return True
+    if sign == "=" or len(value) >= 24:
+        return False
+    return kind == "token" or following not in ("", "\r", "\n")

@@ -30,7 +30,7 @@ class Pattern:
 
 def _token(hints: str, source: str) -> Pattern:
     # A token starts a word, so `task-…` holds no `sk-…`. An escape or a colour code may lead it.
-    return Pattern(hints, rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]|%\w\w|[\[\d]m))(?:{source})")
+    return Pattern(hints, rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]|[\[\d]m)|(?<=%\w\w))(?:{source})")
 
 
 #: Each of the `TOKENS` holds an unbroken run of this many letters, digits, `-`, `_` and `.`.

@@ -142,11 +142,11 @@ class _Walk:
             secret = kind and is_secret_value(value, kind)
             return self._text(REDACTED if secret else value, self._max_text)
         self._room -= 8
-        if type(value) is dict or type(value) is list:
-            if depth >= MAX_DEPTH:
-                return self._cut("deeper levels")
-            if type(value) is dict:
-                return self.mapping(value, depth + 1, kind)
+        if depth >= MAX_DEPTH and type(value) in (dict, list):
+            return self._cut("deeper levels")
+        if type(value) is dict:
+            return self.mapping(value, depth + 1, kind)
+        if type(value) is list:
             return self._sequence(value, depth + 1, kind)
         self._room -= len(str(value))
         return REDACTED if kind == "password" and type(value) is int else value

@@ -10,8 +10,8 @@ from eventbus.privacy.patterns import Span
 #: Every secret name holds one of these.
 NAME_HINTS = (b"pass", b"pwd", b"secret", b"token", b"key", b"auth", b"credential")
 
-#: A password can be any word. What is called a token or a key is long or odd, if it is secret.
-Kind = Literal["password", "token"]
+#: A password can be any word, a token is not short, and a mere key must look random to count.
+Kind = Literal["password", "token", "key"]
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PASSWORD = re.compile(r"(?:pass(?:word|wd|phrase)|requirepass|masterauth|secret|_pwd|_pass)$")
@@ -37,12 +37,15 @@ _QUOTED = re.compile(
 )
 _BARE = re.compile(r"""(?:[^\s"'`;|&\\]|&(?!&|\s|[\w.-]{1,40}=)|\\(?![nr"\s]))++""")
 _CALL = re.compile(r"[A-Za-z_][\w.:?!]{0,80}[(\[<](?!redacted\])|[(\[{](?!redacted\])|f[\"']")
+_PLAIN_CALL = re.compile(r"""[\w.]{0,80}[(\[]["')]|\{""")  # code even after `NAME=`
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z0-9]{16})[\w+/=:.-]{20,}")
 _STAND_IN = re.compile(
     r"\$[A-Za-z_]\w*|\$\d|\$[{(].*|\{.*\}|<.*>|%\(?\w*[)%]?s?|[*.…xX]+|\W|\[redacted\]"
     r"|(?i:none|null|nil|undefined|true|false|yes|no|on|off|required|optional|include|bearer"
-    r"|basic|str|string|bytes|int|bool|boolean|any|text|secret_?str)"
+    r"|basic|bearer ?\{?\w{0,16}\}|bearer |value|str|string|bytes|int|bool|boolean|any|text|secret_?str)"
 )
 _VARIABLE = re.compile(r"[*&]?[A-Za-z_]+(?:(?:\??\.|->|::)[A-Za-z_]+)*[.!?:]?")
+_PROSE = ("to", "and", "or", "option", "flag", "argument")
 _LONGEST_CODE = 128  # a longer value is secret, which also means that it is read only once
 
 
@@ -57,13 +60,15 @@ def secret_kind(name: str) -> Kind | None:
             return "password"
         if _TOKEN.search(candidate):
             return "token"
-    return None
+    return "key" if name.endswith("_KEY") and "public" not in words else None
 
 
 def is_secret_value(value: str, kind: Kind) -> bool:
     """False for what only stands for a secret, such as `$TOKEN`, `<password>` or `None`."""
     if len(value) > _LONGEST_CODE:
         return True
+    if kind == "key":
+        return _RANDOM.fullmatch(value) is not None
     shortest = 1 if kind == "password" else 6
     return len(value) >= shortest and not _STAND_IN.fullmatch(value)
 
@@ -91,9 +96,10 @@ def _value(text: str, start: int, name: str, sign: str, kind: Kind) -> Span | No
         if not closes and is_secret_value(quoted[group], kind):
             return quoted.span(group)
         return None
-    if _CALL.match(text, start) or not (bare := _BARE.match(text, start)):
+    call = _PLAIN_CALL if name.isupper() and sign == "=" else _CALL
+    if call.match(text, start) or not (bare := _BARE.match(text, start)):
         return None
-    value = bare[0].rstrip(",)}")
+    value = bare[0].rstrip(",)}:")
     if not is_secret_value(value, kind):
         return None
     end = start + len(value)
@@ -105,15 +111,15 @@ def _value(text: str, start: int, name: str, sign: str, kind: Kind) -> Span | No
 def _reads_as_code(name: str, sign: str, value: str, following: str, kind: Kind) -> bool:
     """Whether an unquoted value is a variable or a word of prose."""
     if name.startswith("--"):
-        return sign.isspace() and value in ("is", "to", "and", "or", "option", "flag", "argument")
+        return sign.isspace() and value.removesuffix("s") in _PROSE
     if sign.isspace():  # `aws configure set aws_secret_access_key …`
         return len(value) < 16 or not value.replace("/", "").replace("+", "").isalnum()
     if name.isupper() and sign == "=":
         return False
     if not _VARIABLE.fullmatch(value):
         return False
-    if following in (",", ")", "}") or not value.isalpha() or value.lower() in name.lower():
+    if following in (",", ")", "}") or value.lower() in name.lower():
         return True
-    if sign == "=" or len(value) >= 24:
-        return False
-    return kind == "token" or following not in ("", "\r", "\n")
+    if not value.isalpha():
+        return sign != "=" or "." in value or secret_kind(value) is not None
+    return sign != "=" and (kind == "token" or following not in ("", "\r", "\n"))

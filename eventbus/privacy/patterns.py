@@ -48,7 +48,7 @@ TOKENS = (
     _token("ya29.", r"ya29\.[\w.-]{20,}"),
     _token("q~", r"[\w~.-]{3}\dQ~[\w~.-]{31,}"),  # Azure
     _token("xox xapp-", r"(?:xox[abeprs]-|xoxe\.|xapp-)[\w.-]{15,}"),
-    _token("k_live_ k_test_ whsec_", r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[\w+/=]{20,}"),
+    _token("k_live_ k_test_", r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}"),
     _token("npm_ hf_", r"(?:npm|hf)_[A-Za-z0-9]{30,}"),
     _token("pypi-age", r"pypi-AgE[\w-]{40,}"),
     _token("sg.", r"SG\.[\w-]{16,64}\.[\w-]{30,}"),
@@ -80,6 +80,7 @@ CONTEXTS = (
     Pattern("://", r"://[^\s:/\"'\[]{0,256}+:(?!\$\{|\$[A-Z_]+@|[{<])([^\s/\"]{1,2048})@"),
     Pattern("://", r"://(?![a-z._-]+@)([\w.~%-]{20,2048}+)@"),  # a token as the user name
     Pattern("://", r"[?&](?:sig|[Ss]ignature|X-(?:Amz|Goog)-Signature|key)=([\w%+/=.~-]{16,})"),
+    _token("whsec_", r"whsec_[\w+/=]{20,}"),  # not among the TOKENS: a slash can break its run
     Pattern("hooks.slack", r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/-]{8,})"),
     Pattern("webhooks/", r"discord(?:app)?\.com/api/(?:v\d\d?/)?webhooks/(\d+/[\w-]+)"),
     Pattern(
@@ -93,7 +94,7 @@ CONTEXTS = (
     Pattern("pass", r"(?i)pass(?:word|phrase) is:? [\"'`]?(?=[a-z_!@#-]{0,32}\d)([^\s\"'`]{6,})"),
     Pattern("pass", r"\blogin\s{1,8}\S{1,128}\s{1,8}password[ \t]{1,8}(\S+)[ \t\r]*+(?m:$)"),
     Pattern("pass", r"(?i)<password>(?!\$)([^<\s]{1,256})</"),
-    Pattern("pass identified", r"(?i)\b(?:identified by|password) '(?!\$)([^'\n]{1,256})'"),
+    Pattern("pass identified", r"\b(?:IDENTIFIED BY|(?i:password)) '(?!\$)([^'\n]{1,256})'"),
     _option("mysql mariadb", r"mysql[a-z]{0,8}|mariadb(?:-dump)?", "-p"),
     _option("curl", "curl", r"(?:-[a-zA-Z]{0,4}[uU] ?|--(?:proxy-)?user[ =])[^\s:\"']{0,128}:"),
     Pattern("curl", r"""\s(?:-u ?|--user[ =])(["'])[^\s:"']{0,128}:(?!\$)([^"'\n]{1,256})\1"""),

@@ -1,0 +1,47 @@
+"""Stopping work that takes too long, a runaway regular expression included."""
+
+import _signal  # type: ignore[import-not-found]
+import posix
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+
+class Overdue(Exception):
+    """Not a `TimeoutError`, which code that expects an `OSError` would swallow."""
+
+
+class TimeLimit:
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+
+    def __enter__(self) -> None:
+        self._handler = _signal.signal(_signal.SIGALRM, self._interrupt)
+        self._timer = _signal.setitimer(_signal.ITIMER_REAL, self._seconds)
+
+    def __exit__(self, *_: object) -> None:
+        _signal.setitimer(_signal.ITIMER_REAL, *self._timer)
+        _signal.signal(_signal.SIGALRM, self._handler)
+
+    def _interrupt(self, *_: object) -> None:
+        raise Overdue(f"it took longer than {self._seconds:.3g} s")
+
+
+def holds_in_child(test: "Callable[[], bool]") -> bool:
+    """Ask a process that can be killed: on long text, a pattern rarely looks for signals."""
+    child = posix.fork()
+    if not child:
+        status = 2
+        try:
+            _signal.signal(_signal.SIGALRM, _signal.SIG_DFL)
+            _signal.alarm(35)  # past any rule's limit, in case the parent is killed
+            status = 0 if test() else 1
+        finally:
+            posix._exit(status)
+    try:
+        status = posix.waitstatus_to_exitcode(posix.waitpid(child, 0)[1])
+    except Overdue:
+        posix.kill(child, _signal.SIGKILL)
+        raise
+    return status == 0 if status in (0, 1) else test()  # once more, to raise its error here

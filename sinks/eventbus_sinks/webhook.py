@@ -1,15 +1,20 @@
-"""Posts each event to a URL, signed as Standard Webhooks describes."""
+"""Posts events, or the messages of the chat channels, to a URL. Signs as Standard Webhooks."""
 
 import base64
 import hmac
 import re
 import time
+import zlib
+from collections.abc import Sequence
+from typing import Any, Literal, Self
 
-from pydantic import Field, SecretStr, field_validator
+import msgspec
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from eventbus import LIFECYCLE, Event, Sink
 from eventbus.http import Endpoint, Url
-from eventbus.options import Secret, Table
+from eventbus.options import Secret
+from eventbus_sinks.notify import Message, Notifier, NotifyOptions
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
@@ -29,10 +34,20 @@ def _key(secret: str) -> bytes:
 class WebhookSink(Sink):
     """POST events as JSON to a URL."""
 
-    class Options(Table):
+    class Options(NotifyOptions):
         url: Url = Field(description="Where to POST.")
         headers: dict[str, Secret] = Field({}, description="Headers to add to each request.")
         secret: Secret | None = Field(None, description="A `whsec_` key to sign requests with.")
+        format: Literal["events", "messages"] = Field(
+            "events", description="Raw events, or the messages that the chat channels send."
+        )
+
+        @model_validator(mode="after")
+        def _check_format(self) -> Self:
+            idle = sorted(self.model_fields_set & NotifyOptions.model_fields.keys())
+            if idle and self.format == "events":
+                raise ValueError(f'{idle[0]} has an effect only with format = "messages"')
+            return self
 
         @field_validator("headers")
         @classmethod
@@ -60,8 +75,11 @@ class WebhookSink(Sink):
             )
 
     options: Options
-    events = LIFECYCLE
+    events: Sequence[str] = LIFECYCLE
     cooperative = True
+
+    def __new__(cls, name: str, options: Options, *args: Any, **kwargs: Any) -> "WebhookSink":
+        return super().__new__(MessageWebhook if options.format == "messages" else cls)
 
     async def start(self) -> None:
         headers = {name: value.get_secret_value() for name, value in self.options.headers.items()}
@@ -81,3 +99,20 @@ class WebhookSink(Sink):
                 secret.get_secret_value(), message_id, now, body
             )
         await self._endpoint.post(body, headers)
+
+
+class MessageWebhook(Notifier, WebhookSink):
+    options: WebhookSink.Options
+
+    async def start(self) -> None:
+        await Notifier.start(self)
+        await WebhookSink.start(self)
+
+    def render(self, message: Message) -> dict[str, Any]:
+        return {"v": 1, **msgspec.structs.asdict(message), "text": message.body}
+
+    async def deliver(self, message: Message) -> None:
+        # A digest that has grown since the last attempt must not pass for a repeat.
+        first, *others = message.event_ids
+        message_id = f"{first}-{zlib.crc32(' '.join(others).encode()):x}" if others else first
+        await self._post(message_id, msgspec.json.encode(self.render(message)))

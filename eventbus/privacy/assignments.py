@@ -41,8 +41,8 @@ _PLAIN_CALL = re.compile(r"""[\w.]{0,80}[(\[]["')]|\{""")  # code even after `NA
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z0-9]{16})[\w+/=:.-]{20,}")
 _STAND_IN = re.compile(
     r"\$[A-Za-z_]\w*|\$\d|\$[{(].*|\{.*\}|<.*>|%\(?\w*[)%]?s?|[*.…xX]+|\W|\[redacted\]"
-    r"|(?i:none|null|nil|undefined|true|false|yes|no|on|off|required|optional|include|bearer"
-    r"|basic|bearer ?\{?\w{0,16}\}|bearer |value|str|string|bytes|int|bool|boolean|any|text|secret_?str)"
+    r"|(?i:none|null|nil|undefined|true|false|yes|no|on|off|required|optional|include"
+    r"|basic|bearer ?(?:\$?\{\w*\})?|value|str|string|bytes|int|bool|boolean|any|text|secret_?str)"
 )
 _VARIABLE = re.compile(r"[*&]?[A-Za-z_]+(?:(?:\??\.|->|::)[A-Za-z_]+)*[.!?:]?")
 _PROSE = ("to", "and", "or", "option", "flag", "argument")

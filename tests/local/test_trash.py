@@ -134,7 +134,9 @@ def test_past_the_most_entries_the_smallest_go(disk, monkeypatch):
 
 
 @pytest.mark.parametrize("shortage", ["RESERVE", "LARGEST_COPY", "the disk fills up"])
-def test_without_room_it_waits_on_its_own_file_system(disk, two_file_systems, monkeypatch, shortage):
+def test_without_room_it_waits_on_its_own_file_system(
+    disk, two_file_systems, monkeypatch, shortage
+):
     def full(*args, **options):
         raise OSError(errno.ENOSPC, "No space left on device")
 

@@ -50,8 +50,7 @@ class CheckpointSink(Sink):
         self, event: Event, session: Session, reason: Literal["compaction", "unfinished"]
     ) -> Checkpoint:
         folder, git = session.cwd or session.project, None
-        # A session on another machine has no temp folders, and its paths mean nothing here.
-        if folder and session.temp_dirs and self.options.git_timeout:
+        if folder and not session.remote and self.options.git_timeout:
             git = await read_git(folder, self.options.git_timeout, self.bus.redact)
         checkpoint = Checkpoint(
             id=short_id(event.id),

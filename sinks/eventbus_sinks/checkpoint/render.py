@@ -67,7 +67,7 @@ def _sections(checkpoint: Checkpoint) -> Iterator[_Section]:
         # The first request tends to state the goal, so it is the last to be left out.
         ranked = earlier[:1] + earlier[:0:-1]
         requests = [f"[{_outcome(request)}] {line(request.text, 450)}" for request in ranked]
-        yield _Section("Earlier requests (the first, then the newest)", 950, _list(requests))
+        yield _Section("Earlier requests (the first, then the newest)", 850, _list(requests))
     yield _Section("What the user asked to keep", 300, _quote(checkpoint.instructions))
 
     tasks = sorted(session.open_tasks, key=lambda task: task.status != "in_progress")
@@ -77,7 +77,7 @@ def _sections(checkpoint: Checkpoint) -> Iterator[_Section]:
     root = f"{session.project}/" if session.project else ""
     files = [_code(path.removeprefix(root)) for path in reversed(session.files)]
     yield _Section("Changed files", 600, _list(files))
-    yield _Section("Recent failures", 700, _list([_failure(c) for c in session.failures[::-1]]))
+    yield _Section("Recent failures", 800, _list([_failure(c) for c in session.failures[::-1]]))
     yield _Section("Why the last turn failed", 100, _quote(session.error))
     yield _Section("Last reply", 550, _quote(session.last_reply))
 
@@ -97,7 +97,7 @@ def _outcome(request: Request) -> str:
 
 
 def _failure(call: Call) -> str:
-    output = f" gave {_code(call.output, 400)}" if call.output else ""
+    output = f" gave {_code(call.output, 500)}" if call.output else ""
     return f"{line(call.tool, 60)} {_code(call.subject)}{output}"
 
 

@@ -1,11 +1,14 @@
 """From a session's summary to its marked tasks."""
 
+from collections import Counter
 from collections.abc import Container, Iterator
 
 from msgspec.structs import replace
 
-from eventbus.session import Session
-from eventbus_sinks.tasks.store import Sheet, Status, Task, task_id
+from eventbus.session import Request, Session
+from eventbus.session import Task as Item
+from eventbus_sinks.records import short_id
+from eventbus_sinks.tasks.store import Sheet, Status, Task
 
 MOST_PAST_TASKS = 200
 
@@ -27,8 +30,8 @@ def mark(session: Session, earlier: Sheet | None) -> Sheet:
 
 def without_closed(session: Session, closed: Container[str]) -> Session:
     """The session, less the work that the user has closed."""
-    requests = [r for r in session.requests if task_id(session.id, "request", r.id) not in closed]
-    tasks = [t for t in session.tasks if task_id(session.id, "task", t.id) not in closed]
+    requests = [r for r in session.requests if _request_id(session, r) not in closed]
+    tasks = [item for id, item in _items(session) if id not in closed]
     return replace(session, requests=requests, tasks=tasks)
 
 
@@ -38,9 +41,10 @@ def open_tasks(session: Session, closed: Container[str]) -> list[Task]:
 
 def _tasks_of(session: Session) -> Iterator[Task]:
     for request in session.requests:
-        latest = request is session.request
+        # The last turn can have served several: people also type while Claude works.
+        latest = request.ended_at == session.requests[-1].ended_at
         yield Task(
-            id=task_id(session.id, "request", request.id),
+            id=_request_id(session, request),
             kind="request",
             subject=request.text,
             status=request.outcome,
@@ -51,10 +55,10 @@ def _tasks_of(session: Session) -> Iterator[Task]:
             project=session.project,
             updated_at=request.ended_at or request.started_at,
         )
-    for item in session.tasks:
+    for id, item in _items(session):
         status = _status(session, item.status)
         yield Task(
-            id=task_id(session.id, "task", item.id),
+            id=id,
             kind="task",
             subject=item.subject,
             status=status,
@@ -64,6 +68,18 @@ def _tasks_of(session: Session) -> Iterator[Task]:
             project=session.project,
             updated_at=session.updated_at,
         )
+
+
+def _request_id(session: Session, request: Request) -> str:
+    return short_id(session.id, request.id)
+
+
+def _items(session: Session) -> Iterator[tuple[str, Item]]:
+    """An item is known by its wording: TodoWrite has no ids, and moves items about."""
+    seen: Counter[str] = Counter()
+    for item in session.tasks:
+        seen[item.subject] += 1
+        yield short_id(session.id, item.subject, str(seen[item.subject])), item
 
 
 def _status(session: Session, clients_word: str) -> Status:

@@ -24,7 +24,7 @@ class Task(msgspec.Struct, kw_only=True):
     kind: Literal["request", "task"]
     subject: str
     status: Status
-    #: Whether it is still to be done. A request stops being open when the user makes another.
+    #: Whether it is still to be done. A request stops being open when the user moves on to another.
     open: bool
     #: Why it was interrupted or failed.
     reason: str | None = None
@@ -41,10 +41,6 @@ class Sheet(msgspec.Struct, kw_only=True):
     session_id: str
     updated_at: datetime
     tasks: list[Task]
-
-
-def task_id(session_id: str, kind: str, own_id: str) -> str:
-    return records.short_id(session_id, kind, own_id)
 
 
 def list_tasks(folder: Path) -> list[Task]:

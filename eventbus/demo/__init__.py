@@ -1,0 +1,1 @@
+"""`eventbus demo`: a recorded session goes through the real hook, daemon and sinks."""

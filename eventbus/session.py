@@ -91,6 +91,7 @@ class Session(Struct, kw_only=True):
     start_seen: bool = False
 
     host: str = ""
+    remote: bool = False  # it reports over HTTP, so its paths are not this machine's
     project: str | None = None
     cwd: str | None = None
     branch: str | None = None
@@ -130,6 +131,15 @@ class Session(Struct, kw_only=True):
     def unfinished(self) -> bool:
         return bool(self.open_tasks) or (
             self.request is not None and self.request.outcome != "done"
+        )
+
+    @property
+    def finished(self) -> bool:
+        """The request is done, and no background subagent will take it up again."""
+        return (
+            self.request is not None
+            and self.request.outcome == "done"
+            and not any(work.type == "subagent" for work in self.background)
         )
 
     def copy(self) -> "Session":

@@ -1,0 +1,127 @@
+"""The inbox's files in the order of their names, with flat memory however many there are."""
+
+import heapq
+import os
+import re
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+import anyio.lowlevel
+
+from eventbus.files import make_private_folder
+from eventbus.hook.shim import MAX_PAYLOAD, new_id
+
+#: How many names are sorted in memory. Longer listings are merged from sorted runs on disk.
+RUN_LENGTH = 50_000
+#: A hook renames its draft at once. One that is this old belongs to a hook that was killed.
+DRAFT_SECONDS = 600
+_BLOATED_BYTES = 256 << 10
+_FIRST_READ = 16 << 10
+
+is_event_id = re.compile(r"[0-9a-f]{24}").fullmatch
+
+
+class Inbox:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._ahead: list[str] = []
+        self._rest: Iterator[str] = iter(())
+
+    async def peek(self, limit: int) -> list[str]:
+        """The oldest names. They come again until `advance` passes them."""
+        self._ahead += islice(self._rest, max(limit - len(self._ahead), 0))
+        if not self._ahead:
+            self._rest = await self._list()
+            self._ahead += islice(self._rest, limit)
+        if not self._ahead:
+            self._shrink()
+        return self._ahead[:limit]
+
+    def advance(self, count: int) -> None:
+        del self._ahead[:count]
+
+    def has_events(self) -> bool:
+        with suppress(FileNotFoundError), os.scandir(self._folder) as entries:
+            return any(is_event_id(entry.name) and _is_file(entry) for entry in entries)
+        return False
+
+    @contextmanager
+    def opened(self) -> Iterator[int]:
+        """A descriptor of the folder, for `read` and `remove`."""
+        make_private_folder(self._folder)
+        descriptor = os.open(self._folder, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            yield descriptor
+        finally:
+            os.close(descriptor)
+
+    async def _list(self) -> Iterator[str]:
+        runs: list[Iterator[str]] = []
+        make_private_folder(self._folder)
+        began = new_id(time.time_ns() // 1000 + 1)[:14]
+        with os.scandir(self._folder) as entries:
+            due = (entry.name for entry in entries if _is_due(entry, began))
+            while len(names := sorted(islice(due, RUN_LENGTH))) == RUN_LENGTH:
+                runs.append(self._spill(names))
+                await anyio.lowlevel.checkpoint()
+        return heapq.merge(*runs, names)
+
+    def _spill(self, names: list[str]) -> Iterator[str]:
+        run = tempfile.TemporaryFile(dir=self._folder.parent)  # noqa: SIM115 (`_replay` closes it)
+        run.writelines(name.encode("unicode_escape") + b"\n" for name in names)
+        run.seek(0)
+        return _replay(run)
+
+    def _shrink(self) -> None:
+        """A folder that once held many files stays slow to list. Hooks make it if it is gone."""
+        with suppress(OSError):  # it is in use again
+            if self._folder.stat().st_size > _BLOATED_BYTES:
+                self._folder.rmdir()
+                make_private_folder(self._folder)
+
+
+def read(folder: int, name: str) -> bytes:
+    descriptor = os.open(name, os.O_RDONLY, dir_fd=folder)
+    try:
+        content = os.read(descriptor, _FIRST_READ)
+        if len(content) < _FIRST_READ:
+            return content
+        with open(descriptor, "rb", closefd=False) as file:
+            file.seek(0)
+            return file.read(min(os.fstat(descriptor).st_size, MAX_PAYLOAD + (1 << 20)))
+    finally:
+        os.close(descriptor)
+
+
+def remove(folder: int, name: str) -> None:
+    try:  # noqa: SIM105 (this runs for every event)
+        os.unlink(name, dir_fd=folder)
+    except FileNotFoundError:
+        pass
+
+
+def _replay(run: BinaryIO) -> Iterator[str]:
+    with run:
+        for line in run:
+            yield line[:-1].decode("unicode_escape")
+
+
+def _is_file(entry: os.DirEntry[str]) -> bool:
+    return entry.is_file(follow_symlinks=False)
+
+
+def _is_due(entry: os.DirEntry[str], began: str) -> bool:
+    name = entry.name
+    if name[0] == ".":
+        with suppress(FileNotFoundError):
+            if is_event_id(name[1:]) and _is_file(entry):
+                return time.time() - entry.stat().st_mtime > DRAFT_SECONDS
+        return False
+    # A listing can miss a file that appears meanwhile and yet show a later one, so what
+    # appears meanwhile waits for the next. Names from a clock that ran ahead do not wait.
+    return _is_file(entry) and not (name >= began and name[:14] <= new_id()[:14])

@@ -15,10 +15,15 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     return f" (did you mean '{spellings[close[0]]}'?)" if close else ""
 
 
-def describe(error: BaseException) -> str:
-    """One line for any exception. Timeouts often have no text, so the class is named too."""
+def first_cause(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    return error
+
+
+def describe(error: BaseException) -> str:
+    """One line for any exception. Timeouts often have no text, so the class is named too."""
+    error = first_cause(error)
     if isinstance(error, UserError):
         return str(error)
     return f"{type(error).__name__}: {error}".removesuffix(": ")

@@ -18,6 +18,9 @@ class Home:
         self.lock = root / "daemon.lock"
 
         self.database = root / "events.db"
+        self.damaged = root / "damaged.db"
+        self.damage_mark = root / "damage-found"
+        self.last_good = root / "last-good-config.json"
         self.log = root / "daemon.log"
         self.rejected = root / "rejected"
 
@@ -37,6 +40,14 @@ class Home:
         self.root.mkdir(parents=True, exist_ok=True, mode=0o700)
         self.root.chmod(0o700)
         self.inbox.mkdir(exist_ok=True, mode=0o700)
+
+    def config_stamp(self) -> list[int]:
+        """It changes whenever the config file does."""
+        try:
+            status = self.config.stat()
+        except OSError:
+            return []
+        return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
     def sink_folder(self, name: str) -> Path:
         return self.root / "sinks" / name

@@ -75,7 +75,7 @@ class Bus(Protocol):
 class Plan(msgspec.Struct):
     """What to do with a sink's waiting events. Those that it does not name keep waiting."""
 
-    #: Each batch is one call of `send_batch`.
+    #: Each batch is one call of `send_batch`. Its earlier events count as merged into its last.
     send: list[list[Event]] = []
     #: Event id -> what became of it, and why. These are settled without being sent.
     drop: dict[str, tuple[Literal["filtered", "merged", "cancelled"], str]] = {}
@@ -96,6 +96,8 @@ class Sink:
     #: Whether its events keep what tools read, wrote and printed.
     tool_output: ClassVar[bool] = False
 
+    #: How long the dispatcher waits past `timeout`, for a sink that enforces it itself.
+    timeout_grace: ClassVar[float] = 0
     #: The most events that one `send_batch` gets.
     batch_size: int = 1
     #: The least time between two sends, in seconds.

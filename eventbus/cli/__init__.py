@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from eventbus.errors import UserError, did_you_mean
+from eventbus.errors import UserError, did_you_mean, first_cause
 from eventbus.home import Home
 
 # Help section -> command -> the module that defines it under the same name.
@@ -74,7 +74,10 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            try:
+                return super().invoke(ctx)
+            except ExceptionGroup as group:  # from a task group
+                raise first_cause(group) from None
         except BrokenPipeError:
             raise  # click ends quietly when a pager closes
         except (UserError, OSError) as error:

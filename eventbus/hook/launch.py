@@ -12,6 +12,7 @@ from .shim import create
 LOCK_DESCRIPTOR = 3
 #: After a start that never came up, hooks wait this long before they try another.
 RESTART_SECONDS = 10
+DAEMON_COMMAND = [sys.executable, "-P", "-Xutf8", "-m", "eventbus.daemon"]
 
 _PASSED_PREFIXES = (b"EVENTBUS_", b"LC_", b"XDG_", b"SSL_CERT_")
 _PASSED = b"""PATH HOME USER LOGNAME LANG LANGUAGE TZ TMPDIR HTTP_PROXY HTTPS_PROXY ALL_PROXY
@@ -76,4 +77,4 @@ def _become_daemon(home: str, config: str, lock: int) -> None:
     encoding = sys.getfilesystemencoding()
     env[b"EVENTBUS_HOME"] = home.encode(encoding, "surrogateescape")
     env[b"EVENTBUS_CONFIG"] = config.encode(encoding, "surrogateescape")
-    posix.execve(sys.executable, [sys.executable, "-P", "-Xutf8", "-m", "eventbus.daemon"], env)
+    posix.execve(sys.executable, DAEMON_COMMAND, env)

@@ -8,7 +8,7 @@ import time
 MAX_PAYLOAD = 64 << 20
 FORMAT = b"1"
 # Signals on the daemon's FIFO.
-EVENT, LOST, LOOK, STOP = b"e", b"x", b"?", b"q"
+EVENT, LOST, LOOK, HURRY, STOP = b"e", b"x", b"?", b"!", b"q"
 # The whole environment holds API keys, so an event is stamped with these values only.
 STAMPED = (
     b"CLAUDE_PROJECT_DIR",

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
+from eventbus.errors import UserError
 from eventbus.event import Event
 from eventbus.queue.query import Query
 from eventbus.session import Session
@@ -17,8 +18,12 @@ Settled = Literal["sent", "dead", "filtered", "merged", "cancelled"]
 Route = Callable[[Event], str | None]
 
 
-class QueueUnavailable(Exception):
+class QueueUnavailable(UserError):
     """The store is locked, full or out of reach. The same call may work later."""
+
+
+class SubscriptionLost(Exception):
+    """The claims of a subscription are no longer its own. Subscribe again."""
 
 
 class Delivery(Struct):
@@ -118,7 +123,8 @@ class Queue(Protocol):
     ) -> AbstractAsyncContextManager[Subscription]:
         """Take part in an enrolled sink's work. Leaving gives back what is not settled.
 
-        Of several `exclusive` subscriptions, only one gets events at a time.
+        Entering an `exclusive` subscription waits until no other is open. Subscribing clears
+        the sink's problem, unless that has a `retry_at` and events still wait.
         """
 
     async def report(self, sink: str, problem: Problem | None) -> None:
@@ -159,3 +165,7 @@ class Archive(Protocol):
 
     async def discard(self, sink: str, event_ids: Sequence[str]) -> int:
         """Give up dead letters, which then count as cancelled. Returns how many."""
+
+
+class Store(Queue, Archive, Protocol):
+    """SQLite and Redis are each both."""

@@ -1,0 +1,183 @@
+"""`eventbus events`, `tail` and `replay`: the stored events, found by one set of options."""
+
+import os
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, suppress
+from typing import Any
+
+import anyio
+import click
+
+from eventbus import client
+from eventbus.cli.output import json_option, one_line, print_json, print_table, progress
+from eventbus.cli.source import check_sink, find_session, open_archive, parse_time, redis_option
+from eventbus.errors import UserError
+from eventbus.event import Event
+from eventbus.home import Home
+from eventbus.queue.interface import Archive, Route, Store
+from eventbus.queue.query import Query
+from eventbus.views import configured_sink, headline
+from eventbus.words import count
+
+REPLAY_PAGE = 1000
+
+_SEARCH_OPTIONS = (
+    click.option("--session", "session_id", metavar="ID", help="A session's id, or its start."),
+    click.option("--type", "types", multiple=True, help="An event type. * is a wildcard."),
+    click.option("--tool", "tools", multiple=True, help="A tool's name. * is a wildcard."),
+    click.option("--path", help="Part of a file's path, or a glob."),
+    click.option("--text", help="Text anywhere in the event's data, in any letter case."),
+    click.option("--project", help="A project's name or folder."),
+    click.option("--since", type=parse_time, help="An age such as 2h, or a date."),
+    click.option("--until", type=parse_time, help="An age such as 2h, or a date."),
+    redis_option,
+)
+
+
+def search_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_SEARCH_OPTIONS):
+        command = option(command)
+    return command
+
+
+@click.command()
+@search_options
+@click.option("-n", "--limit", type=click.IntRange(1), default=50, help="The latest 50 by default.")
+@json_option
+@click.pass_obj
+def events(home: Home, /, redis: bool, limit: int, as_json: bool, **search: Any) -> None:
+    """Search the stored events."""
+
+    async def find() -> list[Event]:
+        async with open_archive(home, redis) as archive:
+            return await _latest(archive, await _query(archive, search), limit)
+
+    with progress("Searching"):
+        found = anyio.run(find)
+    if as_json:
+        print_json(found)
+        return
+    empty = "No event matches." if any(search.values()) else "No events yet."
+    print_table(("time", "id", "session", "project", "type", "about"), map(_row, found), empty)
+    if len(found) == limit:
+        click.echo(f"These are the latest {limit:,}. --limit shows more.", err=True)
+
+
+@click.command()
+@search_options
+@click.option("-n", "--lines", type=click.IntRange(0), default=10, help="Past events to show.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+@click.pass_obj
+def tail(home: Home, /, redis: bool, lines: int, as_json: bool, **search: Any) -> None:
+    """Show events as they arrive."""
+
+    def show(event: Event) -> None:
+        time, event_id, session, project, kind, about = map(one_line, _row(event))
+        line = f"{time}  {event_id}  {session:8}  {project:12}  {kind:18}  {about}"
+        click.echo(event.to_json() if as_json else line.rstrip())
+
+    async def follow() -> None:
+        async with open_archive(home, redis) as archive:
+            query = await _query(archive, search)
+            for event in await _latest(archive, query, lines) if lines else ():
+                show(event)
+            async with aclosing(archive.follow(query)) as arriving:
+                async for event in arriving:
+                    show(event)
+
+    with suppress(KeyboardInterrupt):
+        anyio.run(follow)
+
+
+@click.command()
+@click.argument("sink")
+@click.argument("ids", nargs=-1)
+@search_options
+@click.option("--all", "everything", is_flag=True, help="Every stored event.")
+@click.option("--dry-run", is_flag=True, help="Only count the events.")
+@click.pass_obj
+def replay(
+    home: Home,
+    /,
+    sink: str,
+    ids: tuple[str, ...],
+    redis: bool,
+    everything: bool,
+    dry_run: bool,
+    **search: Any,
+) -> None:
+    """Send past events to one sink.
+
+    Name the events by IDS or with the options. The sink's own filter still applies.
+    """
+    if not (ids or everything or any(search.values())):
+        raise click.UsageError("Choose the events, for instance with --since 1h, or pass --all.")
+
+    async def requeue(report: Callable[[str], None]) -> int:
+        async with open_archive(home, redis) as store:
+            route = await _prepare_sink(home, store, sink, redis)
+            query = await _query(store, search)
+            total, page = 0, []
+            async with aclosing(_by_id(store, ids) if ids else store.scan(query)) as found:
+                async for event in found:
+                    if query.matches(event) and route(event) is None:
+                        page.append(event.id)
+                    if len(page) == REPLAY_PAGE:
+                        total += len(page) if dry_run else await store.requeue(sink, page)
+                        page.clear()
+                        report(f"Queued {total:,}")
+            return total + (len(page) if dry_run else await store.requeue(sink, page))
+
+    with progress("Searching") as report:
+        total = anyio.run(requeue, report)
+    if not (redis or dry_run):
+        client.wake(home, hurry=True)
+    click.echo(f"{'Would queue' if dry_run else 'Queued'} {count(total, 'event')} for {sink}.")
+
+
+async def _prepare_sink(home: Home, store: Store, name: str, redis: bool) -> Route:
+    if redis:
+        await check_sink(store, name)
+        return lambda event: None  # the workers have its config, and apply its filter
+    settings, route = configured_sink(home, store, name)
+    if settings.run_on == "workers":
+        raise UserError(f"'{name}' runs on workers. Add --redis.")
+    await store.enrol(name, settings.kind)  # no daemon may have seen it yet
+    return route
+
+
+async def _query(archive: Archive, search: dict[str, Any]) -> Query:
+    query = Query(**search)
+    if query.session_id:
+        query.session_id = await find_session(archive, query.session_id)
+    if query.project and ("/" in query.project or query.project in (".", "..")):
+        query.project = os.path.abspath(os.path.expanduser(query.project))
+    return query
+
+
+async def _latest(archive: Archive, query: Query, limit: int) -> list[Event]:
+    found: list[Event] = []
+    async with aclosing(archive.scan(query, newest_first=True)) as matches:
+        async for event in matches:
+            found.append(event)
+            if len(found) == limit:
+                break
+    return found[::-1]
+
+
+async def _by_id(archive: Archive, ids: tuple[str, ...]) -> AsyncGenerator[Event, None]:
+    for event_id in ids:
+        if (event := await archive.event(event_id)) is None:
+            raise UserError(f"no stored event has the id '{event_id}'")
+        yield event
+
+
+def _row(event: Event) -> tuple[str, ...]:
+    return (
+        f"{event.time.astimezone():%b %d %H:%M:%S}",
+        event.id,
+        (event.session_id or "")[:8],
+        os.path.basename(event.project or ""),
+        event.type,
+        headline(event),
+    )

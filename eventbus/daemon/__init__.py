@@ -1,0 +1,1 @@
+"""The process on the user's machine that runs intake and the host's sinks."""

@@ -1,0 +1,127 @@
+"""Sending one batch, and what each kind of failure means."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+
+import anyio
+
+from eventbus.dispatch.health import Health, Timing, patiently
+from eventbus.dispatch.runner import Runner
+from eventbus.dispatch.window import Window
+from eventbus.errors import describe
+from eventbus.event import Event
+from eventbus.queue.interface import Delivery, QueueUnavailable, Subscription, SubscriptionLost
+from eventbus.sink import Reject, Retry
+from eventbus.words import clip
+
+MAX_REASON = 1000
+log = logging.getLogger("eventbus.dispatch")
+
+
+class Sender:
+    def __init__(
+        self,
+        runner: Runner,
+        window: Window,
+        health: Health,
+        subscription: Subscription,
+        timing: Timing,
+        line_up: anyio.Lock,
+    ) -> None:
+        self._runner, self._window, self._health = runner, window, health
+        self._subscription, self._timing, self._line_up = subscription, timing, line_up
+        self._max_attempts = len(timing.between_attempts) + 1
+        self._last_logged = ""
+
+    async def deliver(self, batch: Sequence[Event]) -> None:
+        """Afterwards each event is decided, or back in the window with the sink paused."""
+        try:
+            await self._attempt(batch)
+        except (Retry, QueueUnavailable) as error:
+            self._window.give_back(batch)
+            await self._health.fail(self.reason(error), getattr(error, "after", None))
+        else:
+            await self._health.recover()
+
+    def reason(self, error: BaseException) -> str:
+        text = str(error) if isinstance(error, Retry | Reject) else describe(error)
+        text = text.encode("utf-8", "replace").decode()
+        return clip(self._runner.sink.bus.redact(text), MAX_REASON)
+
+    async def _attempt(self, batch: Sequence[Event]) -> None:
+        deliveries = [self._window.deliveries[event.id] for event in batch]
+        while True:
+            try:
+                if not self._runner.started:
+                    await self.start()
+                if any(delivery.suspect for delivery in deliveries):
+                    await self._send_suspects(batch, deliveries)
+                else:
+                    await self._runner.send(batch)
+                return self._decide_sent(batch)
+            except (Retry, QueueUnavailable, SubscriptionLost):
+                raise
+            except Exception as error:
+                if len(batch) > 1 and not self._window.plans:
+                    for event in batch:  # alone, only the event at fault fails
+                        await self._attempt([event])
+                    return None
+                attempts = max(delivery.attempts for delivery in deliveries) + 1
+                if isinstance(error, Reject) or attempts >= self._max_attempts:
+                    return self._decide_dead(batch, error)
+            for delivery in deliveries:
+                delivery.attempts = attempts
+            await self._save(deliveries)
+            await anyio.sleep(self._timing.between_attempts[attempts - 1])
+
+    async def start(self) -> None:
+        try:
+            await self._runner.start()
+        except Retry:
+            raise
+        except Exception as error:
+            raise Retry(f"it did not start: {describe(error)}") from None
+
+    async def _send_suspects(self, batch: Sequence[Event], deliveries: list[Delivery]) -> None:
+        """Count the attempt first: if this event kills the process, nobody can afterwards."""
+        attempts = max(delivery.attempts for delivery in deliveries)
+        if attempts >= self._max_attempts:
+            raise Reject(f"the process died {attempts} times while this was being sent")
+        if attempts and len(batch) > 1 and not self._window.plans:
+            raise Reject("one of these may have killed the process")
+        async with AsyncExitStack() as stack:
+            if attempts:  # the sinks take turns, so that the next crash blames only one
+                await stack.enter_async_context(self._line_up)
+            await self._add_attempts(deliveries, 1)
+            try:
+                await self._runner.send(batch)
+            finally:
+                with anyio.move_on_after(1, shield=True):
+                    await self._add_attempts(deliveries, -1)
+
+    async def _add_attempts(self, deliveries: list[Delivery], change: int) -> None:
+        for delivery in deliveries:
+            delivery.attempts += change
+        await self._save(deliveries)
+
+    async def _save(self, deliveries: list[Delivery]) -> None:
+        name = self._runner.sink.name
+        await patiently(lambda: self._subscription.save_attempts(deliveries), name)
+
+    def _decide_sent(self, batch: Sequence[Event]) -> None:
+        for event in batch:
+            if self._window.plans and event is not batch[-1]:
+                self._window.decide(event.id, "merged", f"sent together with {batch[-1].id}")
+            else:
+                self._window.decide(event.id, "sent")
+
+    def _decide_dead(self, batch: Sequence[Event], error: Exception) -> None:
+        reason = self.reason(error)
+        if reason != self._last_logged:
+            self._last_logged = reason
+            trace = None if isinstance(error, Reject | TimeoutError) else error
+            name = self._runner.sink.name
+            log.error("%s gave up on %s: %s", name, batch[-1].id, reason, exc_info=trace)
+        for event in batch:
+            self._window.decide(event.id, "dead", reason)

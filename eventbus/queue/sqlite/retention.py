@@ -1,0 +1,72 @@
+"""Keeping the database within its age and size."""
+
+import anyio
+
+from eventbus.queue.sqlite.archive import USED_BYTES
+from eventbus.queue.sqlite.database import Database, json_list, now_micros
+from eventbus.queue.sqlite.schema import COUNT, STORED
+
+PAGE = 1000
+DAY = 86_400_000_000
+
+# The sinks that have yet to route or settle an event.
+_OWED_TO = """SELECT 1 FROM sinks WHERE NOT retired AND (position < events.seq
+    OR EXISTS (SELECT 1 FROM pending WHERE sink = name AND pending.seq = events.seq))"""
+_DEAD = "SELECT 1 FROM outcomes WHERE outcomes.seq = events.seq AND state = 'dead'"
+_SETTLED = f"NOT EXISTS ({_OWED_TO}) AND NOT EXISTS ({_DEAD})"
+# A healthy sink that is only behind will free the space itself, so it gets a day to do so.
+_STUCK = f"(time < ?3 - {DAY} OR NOT EXISTS ({_OWED_TO} AND problem IS NULL))"
+
+_CANDIDATES = "SELECT seq, length(body) FROM events WHERE seq > ?1 AND {} ORDER BY seq LIMIT ?2"
+TOO_OLD = _CANDIDATES.format(
+    f"""seq <= (SELECT max(seq) FROM events INDEXED BY events_by_time WHERE time < ?3)
+    AND +time < ?3 AND {_SETTLED}"""
+)
+OLDEST_SETTLED = _CANDIDATES.format(_SETTLED)
+OLDEST_STUCK = _CANDIDATES.format(_STUCK)
+
+_LISTED = "seq IN (SELECT value FROM json_each(?))"
+DELETE = (
+    f"DELETE FROM pending WHERE sink IN (SELECT name FROM sinks) AND {_LISTED}",
+    f"DELETE FROM outcomes WHERE {_LISTED}",
+    f"DELETE FROM events WHERE {_LISTED}",
+)
+FORGET_SESSIONS = """DELETE FROM sessions WHERE NOT watched AND updated < ?
+    AND NOT EXISTS (SELECT 1 FROM events WHERE session_id = sessions.id)"""
+
+
+async def trim(database: Database, *, days: float, megabytes: float) -> int:
+    """Returns how many events had to go although they were undelivered or dead letters."""
+    now, cap = now_micros(), int(megabytes * 1e6)
+    cutoff = now - int(days * DAY)
+    await _delete(database, "expired", TOO_OLD, cutoff)
+    await _delete(database, "expired", OLDEST_SETTLED, cap=cap)
+    over = await database.value(USED_BYTES) > cap
+    await database.run(FORGET_SESSIONS, now if over else cutoff)
+    dropped = await _delete(database, "overflowed", OLDEST_STUCK, now, cap=cap)
+    await database.script("PRAGMA incremental_vacuum")
+    return dropped
+
+
+async def _delete(
+    database: Database, counter: str, candidates: str, *times: int, cap: int | None = None
+) -> int:
+    """Delete candidates a page at a time: all of them, or until the database is under `cap`."""
+    deleted = after = 0
+    while True:
+        await anyio.lowlevel.checkpoint()
+        excess = float("inf") if cap is None else await database.value(USED_BYTES) - cap
+        if excess <= 0:
+            return deleted
+        async with database.transaction() as transaction:
+            seqs = []
+            for seq, size in await transaction.run(candidates, after, PAGE, *times):
+                seqs.append(seq)
+                if (excess := excess - size) <= 0:
+                    break
+            if not seqs:
+                return deleted
+            for statement in DELETE:
+                await transaction.run(statement, json_list(seqs))
+            await transaction.run_many(COUNT, [(STORED, -len(seqs)), (counter, len(seqs))])
+        deleted, after = deleted + len(seqs), seqs[-1]

@@ -62,7 +62,7 @@ class FileSink(Sink):
                 if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                     raise Retry(f'{path} is not a regular file; for standard output use "-"')
                 fcntl.flock(file, fcntl.LOCK_EX)  # several workers may share the file
-                if not os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                if not _is_at(file, path):
                     continue  # one of them rotated it meanwhile
                 _append(file, lines, self.options.megabytes * 1_000_000)
                 if lines:
@@ -79,6 +79,13 @@ def _line(event: Event) -> bytes:
 
 def _open_privately(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
+
+
+def _is_at(file: BinaryIO, path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(file.fileno()), path.stat())
+    except FileNotFoundError:
+        return False
 
 
 def _append(file: BinaryIO, lines: deque[bytes], limit: float) -> None:

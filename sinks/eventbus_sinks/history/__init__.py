@@ -46,5 +46,5 @@ class HistorySink(Sink):
     async def _write(self, work: Callable[..., None], *arguments: Any) -> None:
         try:
             await to_thread.run_sync(work, self.bus.folder, *arguments)
-        except (sqlite3.OperationalError, OSError) as error:
+        except (sqlite3.DatabaseError, OSError) as error:
             raise Retry(f"cannot write the history in {self.bus.folder}: {error}") from None

@@ -22,9 +22,8 @@ CREATE TABLE IF NOT EXISTS sessions (
     state TEXT NOT NULL DEFAULT 'idle',
     branch TEXT,
     model TEXT,
-    -- The summary's cumulative counts that are already in `work`, and when they began at zero.
-    counted TEXT NOT NULL DEFAULT '{{}}',
-    counted_since REAL NOT NULL
+    -- The summary's cumulative counts that are already in `work`.
+    counted TEXT NOT NULL DEFAULT '{{}}'
 );
 CREATE INDEX IF NOT EXISTS sessions_by_time ON sessions (updated_at);
 

@@ -16,10 +16,12 @@ _TALLIES = ("prompts", "tool_calls", "tool_failures", "subagents", "compactions"
 _NOTIFICATION = "notification:"
 
 _SAVE_SESSION = """
-UPDATE sessions SET state = ?, branch = ?, model = ?, updated_at = ? WHERE number = ?"""
+UPDATE sessions SET state = ?, branch = ?, model = ?, updated_at = ?, counted = ?
+WHERE number = ?"""
 _SAVE_REQUEST = """
 INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (session, id)
-DO UPDATE SET ended_at = excluded.ended_at, outcome = excluded.outcome WHERE ?"""
+DO UPDATE SET ended_at = excluded.ended_at, outcome = excluded.outcome"""
+_ADD_REQUEST = "INSERT OR IGNORE INTO requests VALUES (?, ?, ?, ?, ?, ?)"
 _ADD_NOTIFICATIONS = """
 INSERT INTO notifications VALUES (?, ?, ?, ?, ?) ON CONFLICT (project, type, day, session)
 DO UPDATE SET count = count + excluded.count"""
@@ -40,9 +42,10 @@ def record(folder: Path, events: Sequence[Event], text_cutoff: datetime, tokens:
             ledger = _Ledger(db, own[0], text_cutoff)
             for event in own:
                 ledger.take(event)
-            paths = {event.session.transcript_path for event in own if event.session and tokens}
-            for path in filter(None, paths):
-                ledger.take_tokens(Path(path))
+            if tokens:
+                local = [e.session for e in own if e.session and not e.session.remote]
+                for path in filter(None, {session.transcript_path for session in local}):
+                    ledger.take_tokens(Path(path))
             ledger.save()
 
 
@@ -62,14 +65,15 @@ class _Ledger:
         self._db, self._text_cutoff = db, text_cutoff
         started_at = (first.session.started_at if first.session else first.time).timestamp()
         db.execute(
-            "INSERT OR IGNORE INTO sessions (id, project, started_at, updated_at, counted_since)"
-            " VALUES (:id, :project, :time, :time, :time)",
-            {"id": first.session_id, "project": first.project or "", "time": started_at},
+            "INSERT OR IGNORE INTO sessions (id, project, started_at, updated_at)"
+            " VALUES (?, ?, ?, ?)",
+            (first.session_id, first.project or "", started_at, started_at),
         )
-        self._number, self._project, self._updated_at, counted, self._counted_since = db.execute(
-            "SELECT number, project, updated_at, counted, counted_since FROM sessions WHERE id = ?",
+        self._number, self._project, self._updated_at, counted = db.execute(
+            "SELECT number, project, updated_at, counted FROM sessions WHERE id = ?",
             (first.session_id,),
         ).fetchone()
+        self._latest: Session | None = None
         self._counted: dict[str, float] = msgspec.json.decode(counted)
         self._files: set[str] = set()
         self._work: dict[date, dict[str, float]] = defaultdict(lambda: defaultdict(int))
@@ -79,19 +83,13 @@ class _Ledger:
             self._take_files([path], event.time)
         if (session := event.session) is None:
             return
-        self._take_counts(session, event.time)
+        is_replay = session.updated_at.timestamp() < self._updated_at
         self._take_files(session.files, event.time)
         self._take_subagents(session)
-        is_latest = session.updated_at.timestamp() >= self._updated_at
-        for request in session.requests:
-            if request.started_at >= self._text_cutoff:
-                times = (request.started_at.timestamp(), _seconds(request.ended_at))
-                row = (self._number, request.id, *times, request.outcome, request.text)
-                self._db.execute(_SAVE_REQUEST, (*row, is_latest))
-        if is_latest:
-            self._updated_at = session.updated_at.timestamp()
-            facts = (session.state, session.branch, session.model, self._updated_at)
-            self._db.execute(_SAVE_SESSION, (*facts, self._number))
+        self._take_requests(session, is_replay)
+        if not is_replay:
+            self._take_counts(session, event.time)
+            self._latest, self._updated_at = session, session.updated_at.timestamp()
 
     def take_tokens(self, transcript: Path) -> None:
         for moment, usage in transcripts.new_usage(self._db, transcript):
@@ -100,25 +98,39 @@ class _Ledger:
 
     def _take_counts(self, session: Session, now: datetime) -> None:
         if session.started_at.timestamp() > self._updated_at:
-            # Resumed after the bus forgot the session, so its summary counts from zero again.
-            self._counted, self._counted_since = {}, session.started_at.timestamp()
-        elif session.updated_at.timestamp() < self._counted_since:
-            return  # a replay from before that
+            self._counted = {}  # resumed after the bus forgot it, so the summary starts at zero
+        # Intake corrects counts downwards too: a prompt that a rule denied, a wait that was work.
+        # A late hook leaves the summary's time as it was, so among equals the higher count holds.
+        may_fall = session.updated_at.timestamp() > self._updated_at
+
+        def change(name: str, total: float) -> float:
+            before = self._counted.get(name, 0)
+            self._counted[name] = total if may_fall else max(before, total)
+            return self._counted[name] - before
+
         counts, today = session.counts, self._work[_day(now)]
         for name in _TALLIES:
-            today[name] += self._growth(name, getattr(counts, name))
+            today[name] += change(name, getattr(counts, name))
         for kind, count in counts.notifications.items():
-            today[_NOTIFICATION + kind] += self._growth(_NOTIFICATION + kind, count)
+            today[_NOTIFICATION + kind] += change(_NOTIFICATION + kind, count)
         # A dead session can be noticed days after its turn ended.
         turn_end = session.turn and session.turn.ended_at
         for name, end in (("working_seconds", turn_end or now), ("waiting_seconds", now)):
-            for day, seconds in _spread(self._growth(name, getattr(counts, name)), end):
+            for day, seconds in _spread(change(name, getattr(counts, name)), end):
                 self._work[day][name] += seconds
 
-    def _growth(self, name: str, total: float) -> float:
-        before = self._counted.get(name, 0)
-        self._counted[name] = max(before, total)
-        return max(total - before, 0)
+    def _take_requests(self, session: Session, is_replay: bool) -> None:
+        for request in session.requests:
+            if request.started_at >= self._text_cutoff:
+                times = (request.started_at.timestamp(), _seconds(request.ended_at))
+                row = (self._number, request.id, *times, request.outcome, request.text)
+                self._db.execute(_ADD_REQUEST if is_replay else _SAVE_REQUEST, row)
+        if not is_replay:  # the summary drops its last request if a rule denied that prompt
+            starts = [request.started_at.timestamp() for request in session.requests]
+            self._db.execute(
+                "DELETE FROM requests WHERE session = ? AND started_at > ?",
+                (self._number, max(starts, default=session.started_at.timestamp() - 1)),
+            )
 
     def _take_files(self, paths: Iterable[str], now: datetime) -> None:
         if new := set(paths) - self._files:
@@ -148,10 +160,10 @@ class _Ledger:
                 self._work[_day(agent.ended_at)]["subagent_seconds"] += max(uncounted, 0)
 
     def save(self) -> None:
-        self._db.execute(
-            "UPDATE sessions SET counted = ?, counted_since = ? WHERE number = ?",
-            (msgspec.json.encode(self._counted), self._counted_since, self._number),
-        )
+        if session := self._latest:
+            facts = (session.state, session.branch, session.model, self._updated_at)
+            counted = msgspec.json.encode(self._counted).decode()
+            self._db.execute(_SAVE_SESSION, (*facts, counted, self._number))
         for day, amounts in self._work.items():
             key = (day.isoformat(), self._project, self._number)
             grown = {name: amount for name, amount in amounts.items() if amount}
@@ -174,9 +186,9 @@ class _Ledger:
 def _spread(seconds: float, end: datetime) -> Iterator[tuple[date, float]]:
     """A stretch of time that ended at `end`, split at each local midnight."""
     day, until = _day(end), end.timestamp()
-    while seconds > 0:
+    while seconds:
         midnight = datetime.combine(day, time()).timestamp()
-        share = min(seconds, until - midnight)
+        share = min(seconds, until - midnight)  # a correction, being negative, stays whole
         yield day, share
         seconds, until, day = seconds - share, midnight, day - timedelta(days=1)
 

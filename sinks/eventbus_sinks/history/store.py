@@ -1,7 +1,7 @@
 """Reading the history. Each function takes the sink's folder."""
 
 import sqlite3
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
@@ -29,6 +29,12 @@ class Totals(Struct):
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     notifications: dict[str, int] = {}
+
+    @staticmethod
+    def of(parts: Sequence["Totals"]) -> "Totals":
+        sums = [sum(getattr(part, name) for part in parts) for name in AMOUNTS]
+        notifications = sum((Counter(part.notifications) for part in parts), Counter[str]())
+        return Totals(**_totals(sums, dict(notifications)))
 
     @property
     def tokens(self) -> int:
@@ -150,7 +156,12 @@ def report(folder: Path, selection: Selection, by: Sequence[str]) -> list[Group]
             parameters,
         )
         return [
-            Group(*[*sums, notifications[when, where]], period=when, project=where, sessions=count)
+            Group(
+                **_totals(sums, notifications[when, where]),
+                period=when,
+                project=where,
+                sessions=count,
+            )
             for when, where, count, *sums in rows
             if count
         ]
@@ -215,7 +226,7 @@ def _session_row(db: sqlite3.Connection, row: tuple[Any, ...]) -> SessionRow:
         "SELECT type, sum(count) FROM notifications WHERE session = ? GROUP BY type", (number,)
     )
     return SessionRow(
-        *[*sums, dict(notifications)],
+        **_totals(sums, dict(notifications)),
         id=id,
         project=project,
         branch=branch,
@@ -225,6 +236,10 @@ def _session_row(db: sqlite3.Connection, row: tuple[Any, ...]) -> SessionRow:
         updated_at=_time(updated_at),
         first_request=first_request,
     )
+
+
+def _totals(sums: Sequence[float], notifications: dict[str, int]) -> dict[str, Any]:
+    return dict(zip(AMOUNTS, sums, strict=True), notifications=notifications)
 
 
 def _subagent_run(row: tuple[Any, ...]) -> SubagentRun:

@@ -15,12 +15,6 @@ from eventbus.http import MAX_REPLY_BYTES, MAX_RETRY_AFTER, Endpoint, Url, class
 from tests.receiver import Answer, Receiver
 
 
-@pytest.fixture
-def receiver():
-    with Receiver() as server:
-        yield server
-
-
 @asynccontextmanager
 async def endpoint(url, timeout=10, headers=None):
     opened = Endpoint(url, timeout, headers)

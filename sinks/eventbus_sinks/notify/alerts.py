@@ -116,7 +116,8 @@ def _watched(session: Session | None) -> bool:
     """The user typed the prompt that began this turn, so is there if it ends quickly."""
     if session is None or session.attended is False:
         return False
-    return session.turn is None or session.turn.prompt_id in (None, request_id(session))
+    turn, request = session.turn, session.request
+    return turn is None or request is None or turn.started_at <= request.started_at
 
 
 def _finished(event: Event) -> Alert:

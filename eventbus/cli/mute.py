@@ -1,0 +1,58 @@
+"""`eventbus mute`."""
+
+from datetime import UTC, datetime, timedelta
+
+import click
+
+from eventbus.errors import UserError
+from eventbus.home import Home
+from eventbus.words import duration, parse_duration
+
+_LONGEST = timedelta(days=365)
+
+
+@click.command()
+@click.argument("span", required=False, metavar="[SPAN|off]")
+@click.pass_obj
+def mute(home: Home, span: str | None) -> None:
+    """Silence notifications for a while: 30m, 1h, 2d, or off.
+
+    What happens meanwhile is not announced later. With no argument, show what is muted.
+    """
+    from eventbus.settings import SinkSettings, load_settings
+    from eventbus_sinks.notify.silence import muted_until, set_mute
+
+    def notifies(sink: SinkSettings) -> bool:
+        if sink.type.lower() == "webhook":
+            return (sink.model_extra or {}).get("format") == "messages"
+        return sink.type.lower() in ("slack", "teams", "discord", "desktop", "apprise")
+
+    now = datetime.now(UTC)
+    until = None if span is None or span.strip().lower() == "off" else now + _parse(span)
+    sinks = {name: sink for name, sink in load_settings(home).sinks.items() if notifies(sink)}
+    if not sinks:
+        raise UserError(f"There is nothing to mute: {home.config} has no sink that notifies.")
+    home.create()
+    for name, sink in sinks.items():
+        if sink.run_on == "workers":
+            click.echo(f"{name}: not muted. It runs on workers, which this command does not reach.")
+            continue
+        if span is not None:
+            set_mute(home.sink_folder(name), until)
+        if end := muted_until(home.sink_folder(name), now):
+            left = duration((end - now).total_seconds())
+            click.echo(f"{name}: muted for {left}, until {end.astimezone():%Y-%m-%d %H:%M}")
+        else:
+            click.echo(f"{name}: not muted")
+
+
+def _parse(span: str) -> timedelta:
+    try:
+        seconds = parse_duration(span)
+    except ValueError as error:
+        raise UserError(f"Cannot mute for '{span}': {error}, or off") from None
+    if seconds > _LONGEST.total_seconds():
+        raise UserError(
+            "The longest mute is 365d. To silence a sink for good, set enabled = false."
+        )
+    return timedelta(seconds=seconds)

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler
@@ -20,6 +21,7 @@ from eventbus.home import Home
 from eventbus.setup.command import hook_command
 
 _RECORDED_HOME = "/home/dev"
+_PACE_SECONDS = 0.1
 _CONFIG = """\
 [sinks.chat]
 type = "webhook"
@@ -32,6 +34,7 @@ min_turn = 0
 
 class Stage:
     def __init__(self, root: Path, chat: "_Chat") -> None:
+        self._root = root
         self.home = Home(root / "state", root / "config.toml")
         self.messages = chat.messages
         self.tmp = root / "tmp"
@@ -62,6 +65,7 @@ class Stage:
         """
         while True:
             payload = self._payloads.pop(0)
+            time.sleep(_PACE_SECONDS)
             reply = self._run(hook_command(self.home), json.dumps(payload) + "\n")
             if payload["hook_event_name"] == last:
                 break
@@ -75,6 +79,11 @@ class Stage:
         folder.mkdir(parents=True)
         (folder / "build.output").write_text("compiling...\n" * 100_000)
         (self.tmp / f"claude_lint_{self.session_id}.log").write_text("cart.py: ok\n" * 200)
+
+    def shorten(self, text: str) -> str:
+        """The folder stands for the user's home, and the start of the id is enough to read."""
+        text = text.replace(str(self.tmp), "$TMPDIR").replace(str(self._root), "~")
+        return text.replace(self.session_id, f"{self.session_id[:8]}…")
 
     def fault(self, what: str) -> UserError:
         """The log is about to go with the folder, so its end is part of the message."""

@@ -1,7 +1,6 @@
 """The scenes of the demo. What stands behind a bar is read back from the bus as it runs."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 import click
 
@@ -25,7 +24,7 @@ def tell(stage: Stage) -> None:
 
     _scene(2, "You ask it to fix the failing test, then press Esc.")
     stage.play_through("Interrupt")
-    _result(stage, "The work is marked, as `eventbus tasks` shows:", _tasks(stage))
+    _result(stage, "The work is marked, for `eventbus tasks` and for a resume:", _tasks(stage))
 
     _scene(3, "The conversation is compacted.")
     stage.play_through("PreCompact")
@@ -46,7 +45,7 @@ def _scene(number: int, text: str) -> None:
 
 def _result(stage: Stage, caption: str, lines: Iterable[str]) -> None:
     bar = click.style("│", fg="cyan")
-    if not (shown := [f"   {bar} {line}".rstrip() for line in lines]):
+    if not (shown := [f"   {bar} {stage.shorten(line)}".rstrip() for line in lines]):
         raise stage.fault("this step had no result.")
     click.echo("\n".join([f"   {caption}\n", *shown]))
 
@@ -76,8 +75,6 @@ def _checkpoint(note: str) -> Iterable[str]:
 def _trash(stage: Stage) -> Iterable[str]:
     entries = trash.list_entries(stage.home.sink_folder("cleanup"))
     for entry in reversed(entries):
-        path = str(Path(entry.path).relative_to(stage.tmp))
-        path = path.replace(stage.session_id, f"{stage.session_id[:8]}…")
-        yield f"{size(entry.bytes):>7}  {path}"
+        yield f"{size(entry.bytes):>7}  {entry.path}"
     if entries:
         yield click.style(f"{size(sum(entry.bytes for entry in entries)):>7}  freed", bold=True)

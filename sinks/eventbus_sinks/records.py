@@ -34,6 +34,11 @@ def session_key(session_id: str) -> str:
     return hashlib.sha256(ascii(session_id).encode()).hexdigest()[:24]
 
 
+def key_glob(session_id: str | None) -> str:
+    """Matches the key of one session, or of any."""
+    return "*" if session_id is None else session_key(session_id)
+
+
 def read_each(paths: Iterable[Path], type: type[T]) -> Iterator[T]:
     """A file that is damaged, or in another version's format, hides none of the others."""
     for path in paths:

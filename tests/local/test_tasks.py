@@ -5,7 +5,7 @@ import pytest
 from eventbus.errors import UserError
 from eventbus_sinks.notes import units
 from eventbus_sinks.tasks import store
-from tests.local.rig import ID, OTHER, ask, end, hook, start, todos
+from tests.local.rig import OTHER, ask, end, hook, start, todos
 from tests.sandbox import captured_session
 
 
@@ -123,7 +123,7 @@ async def test_old_and_damaged_files_go_or_are_passed_over(rig, monkeypatch):
 
     await rig.sinks["tasks"].maintain()
     assert set(rig.statuses()) == {"New", "Odd id"}
-    assert store.load_sheet(folder, ID) is None
+    assert [task.subject for task in store.list_tasks(folder, OTHER)] == ["New"]
 
     monkeypatch.setattr(store, "MOST_SESSIONS", 1)
     await rig.sinks["tasks"].maintain()

@@ -97,8 +97,8 @@ def _outcome(request: Request) -> str:
 
 
 def _failure(call: Call) -> str:
-    output = f" gave {_code(call.output, 500)}" if call.output else ""
-    return f"{line(call.tool, 60)} {_code(call.subject)}{output}"
+    output = "".join(f"\n  > {row}" for row in (call.output or "").splitlines() if row.strip())
+    return cut(f"{line(call.tool, 60)} {_code(call.subject, 150)}{output}", 750)
 
 
 def _git(git: Git) -> list[str]:

@@ -39,8 +39,7 @@ def list_checkpoints(
     folder: Path, session_id: str | None = None, limit: int | None = None
 ) -> list[Checkpoint]:
     """The most recent first."""
-    key = "*" if session_id is None else records.session_key(session_id)
-    paths = sorted(folder.glob(f"*-{key}-*.json"), reverse=True)
+    paths = sorted(folder.glob(f"*-{records.key_glob(session_id)}-*.json"), reverse=True)
     return list(islice(records.read_each(paths, Checkpoint), limit))
 
 

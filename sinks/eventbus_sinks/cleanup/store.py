@@ -159,8 +159,7 @@ def _is_held(folder: Path, entry: Entry) -> bool:
 
 
 def _entries(folder: Path, session_id: str | None = None) -> Iterator[Entry]:
-    key = "*" if session_id is None else records.session_key(session_id)
-    return records.read_each(folder.glob(f"{key}-*/entry.json"), Entry)
+    return records.read_each(folder.glob(f"{records.key_glob(session_id)}-*/entry.json"), Entry)
 
 
 def _room(folder: Path, entry: Entry) -> Path:

@@ -43,12 +43,12 @@ class Sheet(msgspec.Struct, kw_only=True):
     tasks: list[Task]
 
 
-def list_tasks(folder: Path) -> list[Task]:
-    """Every task: the open ones first, then the most recent first."""
-    closed = {mark.name.partition("-")[2] for mark in folder.glob("closed/[!.]*")}
+def list_tasks(folder: Path, session_id: str | None = None) -> list[Task]:
+    """The open ones first, then the most recent first."""
+    closed = closed_ids(folder, session_id)
     tasks = [
         _closed(task) if task.id in closed else task
-        for sheet in records.read_each(folder.glob("*.json"), Sheet)
+        for sheet in records.read_each(folder.glob(f"{records.key_glob(session_id)}.json"), Sheet)
         for task in sheet.tasks
     ]
     return sorted(tasks, key=lambda task: (task.open, task.updated_at), reverse=True)
@@ -63,8 +63,8 @@ def close_tasks(folder: Path, *ids: str) -> list[Task]:
     return [_closed(task) for task in tasks]
 
 
-def closed_ids(folder: Path, session_id: str) -> set[str]:
-    marks = folder.glob(f"closed/{records.session_key(session_id)}-*")
+def closed_ids(folder: Path, session_id: str | None) -> set[str]:
+    marks = folder.glob(f"closed/{records.key_glob(session_id)}-*")
     return {mark.name.partition("-")[2] for mark in marks}
 
 

@@ -27,12 +27,17 @@ Token = Annotated[Secret, AfterValidator(_strong)]
 
 
 class UiSettings(Table):
-    host: str = Field("127.0.0.1", min_length=1, description="The address to listen on.")
-    port: int = Field(8765, ge=0, le=65535, description="The port; 0 takes any free one.")
-    token: Token | None = Field(None, description="Opens the page. By default, new for each run.")
-    hook_token: Token | None = Field(None, description="Turns on POST /api/hooks, and guards it.")
+    host: str = Field(default="127.0.0.1", min_length=1, description="The address to listen on.")
+    port: int = Field(default=8765, ge=0, le=65535, description="The port; 0 takes any free one.")
+    token: Token | None = Field(
+        default=None, description="Opens the page. By default, new for each run."
+    )
+    hook_token: Token | None = Field(
+        default=None, description="Turns on POST /api/hooks, and guards it."
+    )
     allowed_hosts: list[Annotated[str, AfterValidator(_host_name)]] = Field(
-        [], description="Names that the server answers to, besides localhost and IP addresses."
+        default=[],
+        description="Names that the server answers to, besides localhost and IP addresses.",
     )
 
     @model_validator(mode="after")
@@ -43,5 +48,9 @@ class UiSettings(Table):
 
 
 class ApprovalSettings(Table):
-    enabled: bool = Field(False, description="Answer permission requests from the page or a shell.")
-    wait: Seconds = Field(25, gt=0, le=LONGEST_WAIT, description="How long a request stays open.")
+    enabled: bool = Field(
+        default=False, description="Answer permission requests from the page or a shell."
+    )
+    wait: Seconds = Field(
+        default=25, gt=0, le=LONGEST_WAIT, description="How long a request stays open."
+    )

@@ -97,7 +97,7 @@ def _record(rule: Rule, index: int) -> dict[str, Any]:
         "reason": rule.reason,
         "text": rule.text,
         "files": [os.path.expanduser(file) for file in rule.files or ()],
-        "run": rule.words,
+        "run": [os.path.expanduser(word) for word in rule.run or ()],
         "once": "source" not in rule.fields,
         "timeout": rule.timeout,
         "block": rule.blocks_on_failure,
@@ -118,4 +118,7 @@ def _last_good(home: Home) -> Path:
 
 
 if __name__ == "__main__":
+    # All sessions share the result, so the environment of one must not replace the rules.
+    for name in [name for name in os.environ if name.upper().startswith("EVENTBUS_RULES")]:
+        del os.environ[name]
     sys.stdout.buffer.write(refresh(Home(Path(sys.argv[1]), Path(sys.argv[2]))))

@@ -87,7 +87,13 @@ def _run(rule: "CompiledRule", call: Call, payload: bytes, keep: int) -> tuple[i
     from .gate_run import run
 
     is_check = rule["action"] == "check"
-    status, output = run(rule["run"], call.project or "/", payload, keep=keep, with_errors=is_check)
+    project = call.project or "/"
+    places = {
+        "{project}": [project],
+        "{file}": _real_paths(call) if "{file}" in rule["run"] else [],
+    }
+    words = [filled for word in rule["run"] for filled in places.get(word, [word])]
+    status, output = run(words, project, payload, keep=keep, with_errors=is_check)
     if status in (126, 127):
         raise OSError(f"its command was not found or cannot be run (exit status {status})")
     if status < 0:

@@ -28,7 +28,7 @@ _PATH_FIELDS = (
     "paths",
 )
 _CONTENT_FIELDS = ("content", "new_string", "new_source", "edits.new_string")
-_WORKTREES = ".claude/worktrees/"
+_WORKTREES = "./.claude/worktrees/"
 _MAX_LINKS = 40
 
 
@@ -105,10 +105,10 @@ class Call:
     def _path_forms(self, path: str) -> "Value":
         forms = [path]
         for (project,) in self.values("projects"):
-            if path.startswith(inside := project.rstrip("/") + "/"):
-                forms.append(relative := path.removeprefix(inside))
+            if f"{path}/".startswith(inside := project.rstrip("/") + "/"):
+                forms.append(relative := "./" + path[len(inside) :])
                 if relative.startswith(_WORKTREES):
-                    forms.append(relative.removeprefix(_WORKTREES).partition("/")[2])
+                    forms.append("./" + relative.removeprefix(_WORKTREES).partition("/")[2])
         return tuple(forms)
 
 

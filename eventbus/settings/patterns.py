@@ -61,26 +61,25 @@ def name_regex(glob: str) -> str:
 
 
 def path_regexes(glob: str, *, project: bool = False) -> list[str]:
-    """The matcher offers each path from the root and, without a first slash, from the project."""
+    """The matcher offers each path from the root and, starting with `./`, from the project."""
     glob = os.path.expanduser(glob)
     if glob.startswith("~"):
         raise ValueError(f"'{glob}' starts with the home folder of an unknown user")
     if ".." in glob.split("/") and not glob.startswith("/"):
         raise ValueError(f"'{glob}' leaves the project: start it with / or ~")
     is_folder = glob.endswith("/") or not _WILDCARD.search(os.path.basename(glob))
-    anchored = "/" in glob.rstrip("/") or glob == "."
+    anywhere = glob.startswith("**/") or ("/" not in glob.rstrip("/") and glob.rstrip("/") != ".")
     glob = os.path.normpath(glob)
     if glob.startswith("/"):
         fixed = os.path.dirname(glob[: wild.start()]) if (wild := _WILDCARD.search(glob)) else glob
         rest = _translate(glob.removeprefix(fixed.rstrip("/")).rstrip("/"))
         starts = dict.fromkeys((fixed, os.path.realpath(fixed)))
         bodies = [re.escape(start.rstrip("/")) + rest for start in starts]
-    elif project or not anchored or glob.startswith("**/"):
+    elif project or anywhere:
         bodies = [_translate("/**/" + glob.removeprefix("**/"))]
         is_folder &= not project  # the project `shop` is not every project under /home/shop
     else:
-        body = _translate("/" + ("*" if glob == "." else glob))
-        bodies = ["(?!/)" + body.removeprefix("/")]
+        bodies = [_translate("." if glob == "." else f"./{glob}")]
     return [rf"{_PATH_FLAGS}\A{body}{_BENEATH if is_folder else ''}\Z" for body in bodies]
 
 

@@ -1,9 +1,8 @@
 """A `[[rules]]` table: a filter, and what the gate does with a call that matches it."""
 
-import os
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from eventbus.options import Seconds
 from eventbus.settings.filters import Filter, Several, Text
@@ -22,13 +21,19 @@ _EVENTS_OF = {
 _ACTIONS_WITH = {"text": ("context",), "files": ("context",), "run": ("context", "check")}
 
 
+def _as_words(run: Any) -> Any:
+    return ["/bin/sh", "-c", run] if isinstance(run, str) else run
+
+
 class Rule(Filter):
     action: Action
     name: Text | None = Field(None, description="What messages and events call the rule")
     reason: Text | None = Field(None, description="Shown with a refusal or a question")
     text: Text | None = Field(None, description="Context for Claude")
     files: Several[Text] | None = Field(None, description="Files whose text is context")
-    run: Text | Several[str] | None = Field(None, description="A shell line, or a list of words")
+    run: Annotated[Several[str], BeforeValidator(_as_words)] | None = Field(
+        None, description="A program and its arguments, or a line for the shell"
+    )
     timeout: Annotated[Seconds, Field(gt=0, le=30)] = 5
     on_failure: Literal["block", "continue"] | None = None
 
@@ -85,13 +90,6 @@ class Rule(Filter):
         if self.on_failure is None:
             return self.action in ("deny", "check")
         return self.on_failure == "block"
-
-    @property
-    def words(self) -> list[str]:
-        """`run` as a program and its arguments."""
-        if isinstance(self.run, str):
-            return ["/bin/sh", "-c", self.run]
-        return [os.path.expanduser(word) for word in self.run or ()]
 
     def label(self, index: int) -> str:
         return self.name or f"#{index + 1}"

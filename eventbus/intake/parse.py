@@ -81,8 +81,9 @@ def _decode_leniently(payload: bytes, repairs: set[str]) -> Any:
         return literal
 
     def load(source: bytes) -> Any:
-        # Invalid bytes become lone surrogates, which `_tidy` replaces and reports.
-        text = source.decode("utf-8-sig", "surrogateescape")
+        text = source.decode("utf-8-sig", "replace")
+        if text.count("\ufffd") > source.count("\ufffd".encode()):
+            repairs.add("text")
         return json.loads(
             text, strict=False, parse_int=number, parse_float=number, parse_constant=number
         )

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import psutil
 import pytest
 
-from eventbus.intake import machine, transcript
+from eventbus.intake import machine, pipeline, transcript
 from eventbus.intake.inbox import is_event_id
 from tests.sandbox import CAPTURES, captured_session, eventually, payload
 
@@ -167,11 +167,14 @@ async def test_a_process_of_another_container_is_not_judged(rig, client, monkeyp
     assert len(await rig.drain()) == 1
 
 
-@pytest.mark.parametrize(("age", "state"), [(60, "interrupted"), (-60, "working")])
-async def test_a_silent_turn_is_closed_from_the_transcript(rig, write_transcript, age, state):
+@pytest.mark.parametrize(("grace", "state"), [(0, "interrupted"), (600, "working")])
+async def test_a_silent_turn_is_closed_from_the_transcript(
+    rig, write_transcript, monkeypatch, grace, state
+):
+    monkeypatch.setattr(pipeline, "_HOOK_GRACE", timedelta(seconds=grace))
     path = write_transcript(PROMPT, row("user", ESC, promptId="A"))
     prompt = payload("UserPromptSubmit", prompt_id="A", prompt="Go", transcript_path=path)
-    rig.put(prompt, CLAUDE_PID=1, age=age)  # the one process that is surely old enough
+    rig.put(prompt, CLAUDE_PID=os.getpid())
     await rig.drain()
     assert await rig.intake.close_dead_sessions()
     assert (await rig.queue.session("s1")).state == state

@@ -13,13 +13,13 @@ TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "F6g7H8"
 
 
 async def test_an_event_has_the_name_time_and_stamp_of_its_file(rig):
-    env = {"CLAUDE_PROJECT_DIR": "/work/shop", "TMPDIR": "/scratch/", "EVENTBUS_NESTED": 1}
+    env = {"CLAUDE_PROJECT_DIR": "/srv/shop", "TMPDIR": "/scratch/", "EVENTBUS_NESTED": 1}
     name = rig.put(payload("SessionStart", novel={"a": 1}), CLAUDE_CODE_SESSION_ATTENDED=0, **env)
     assert await rig.intake.take_batch() == [name]
     assert await rig.intake.take_batch() == []
     (event,) = await rig.drain()
     assert (event.id, round(event.time.timestamp() * 1e6)) == (name, int(name[:14], 16))
-    assert (event.project, event.nested, event.data["novel"]) == ("/work/shop", True, {"a": 1})
+    assert (event.project, event.nested, event.data["novel"]) == ("/srv/shop", True, {"a": 1})
     assert (event.session.attended, event.session.temp_dirs[0]) == (False, "/scratch")
     assert not any(rig.home.inbox.iterdir())
 

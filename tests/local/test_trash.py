@@ -98,6 +98,18 @@ def test_restoring_overwrites_nothing(disk, either):
     }
 
 
+def test_a_read_only_folder_comes_back_into_a_new_one(disk):
+    """Only for a user other than root can the move itself be refused."""
+    (disk.work / "scratchpad").chmod(0o500)
+    disk.put()
+    disk.work.mkdir()
+
+    disk.restore_all()
+
+    assert snapshot(disk.tmp) == disk.before
+    assert (disk.work / "scratchpad").stat().st_mode & 0o777 == 0o500
+
+
 def test_restoring_does_not_write_through_a_link(disk):
     disk.put()
     disk.work.parent.rmdir()
@@ -133,17 +145,17 @@ def test_past_the_most_entries_the_smallest_go(disk, monkeypatch):
     assert store.list_entries(disk.trash) == [large]
 
 
-@pytest.mark.parametrize("shortage", ["RESERVE", "LARGEST_COPY", "the disk fills up"])
+@pytest.mark.parametrize("shortage", ["RESERVE", "LARGEST_COPY", "MOST_COPIED_FILES", "full"])
 def test_without_room_it_waits_on_its_own_file_system(
     disk, two_file_systems, monkeypatch, shortage
 ):
     def full(*args, **options):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    if shortage == "the disk fills up":
+    if shortage == "full":
         monkeypatch.setattr(shutil, "copy2", full)
     else:
-        monkeypatch.setattr(store, shortage, {"RESERVE": 10**18, "LARGEST_COPY": 1}[shortage])
+        monkeypatch.setattr(store, shortage, 10**18 if shortage == "RESERVE" else 1)
 
     entry = disk.put()
 

@@ -22,7 +22,8 @@ from eventbus_sinks import records
 from eventbus_sinks.cleanup import trees
 
 MOST_ENTRIES = 10_000
-LARGEST_COPY = 250_000_000
+#: A resumed session does not wait long for a copy to come back.
+LARGEST_COPY, MOST_COPIED_FILES = 250_000_000, 2000
 #: A copy leaves at least this much of the trash's file system free.
 RESERVE = 2_000_000_000
 
@@ -52,12 +53,13 @@ def location(folder: Path, entry: Entry) -> Path:
 
 def put(folder: Path, session_id: str, base: Path, path: Path) -> Entry:
     """Move `path` to the trash. If this raises, it is where it was."""
+    size, files = trees.measure(path)
     entry = Entry(
         id=os.urandom(5).hex(),
         session_id=session_id,
         path=str(path),
         base=str(base),
-        bytes=trees.measure(path),
+        bytes=size,
         time=datetime.now(UTC),
     )
     room, body = _room(folder, entry), msgspec.json.encode(entry)
@@ -67,7 +69,8 @@ def put(folder: Path, session_id: str, base: Path, path: Path) -> Entry:
             path.rename(room / "content")
         except OSError:
             path.rename(_parked(entry))
-            if entry.bytes <= min(LARGEST_COPY, shutil.disk_usage(room).free - RESERVE):
+            spare = shutil.disk_usage(room).free - RESERVE
+            if size <= min(LARGEST_COPY, spare) and files <= MOST_COPIED_FILES:
                 _copy_in(entry, room)
     return entry
 

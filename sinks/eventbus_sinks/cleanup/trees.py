@@ -18,17 +18,18 @@ def is_own_folder(path: Path) -> bool:
     return stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid()
 
 
-def measure(root: Path) -> int:
-    """The bytes in its files. Raises PermissionError unless all of it is this user's own."""
-    device, size = root.parent.stat().st_dev, 0
+def measure(root: Path) -> tuple[int, int]:
+    """Its bytes, and how many files. Raises PermissionError unless all are this user's own."""
+    device, size, files = root.parent.stat().st_dev, 0, 0
     for path, status in _walk(root):
+        files += 1
         if status.st_uid != os.getuid():
             raise PermissionError(f"{path} belongs to another user")
         if stat.S_ISDIR(status.st_mode) and status.st_dev != device:
             raise PermissionError(f"{path} is a mount point")
         if stat.S_ISREG(status.st_mode):
             size += status.st_size
-    return size
+    return size, files
 
 
 def copy(source: Path, target: Path) -> None:
@@ -52,7 +53,7 @@ def copy(source: Path, target: Path) -> None:
 def merge(source: Path, target: Path) -> list[Path]:
     """Move `source` to `target`, overwriting nothing. Returns what had to take another name."""
     if not os.path.lexists(target):
-        source.rename(target)
+        _move(source, target)
         return []
     if is_own_folder(source) and is_own_folder(target):
         source.chmod(0o700)
@@ -66,7 +67,7 @@ def merge(source: Path, target: Path) -> list[Path]:
         return []
     names = (f"{target.name[:200]}.restored{number if number > 1 else ''}" for number in count(1))
     beside = next(path for name in names if not os.path.lexists(path := target.with_name(name)))
-    source.rename(beside)
+    _move(source, beside)
     return [beside]
 
 
@@ -101,6 +102,16 @@ def _walk(root: Path) -> Iterator[tuple[Path, os.stat_result]]:
             yield path, status
             if stat.S_ISDIR(status.st_mode):
                 waiting += path.iterdir()
+
+
+def _move(source: Path, target: Path) -> None:
+    """A read-only folder cannot be renamed into another."""
+    mode = source.lstat().st_mode
+    if read_only := stat.S_ISDIR(mode) and not mode & stat.S_IWUSR:
+        source.chmod(mode | stat.S_IWUSR)
+    source.rename(target)
+    if read_only:
+        target.chmod(mode)
 
 
 def _same(one: Path, other: Path) -> bool:

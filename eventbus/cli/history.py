@@ -24,11 +24,11 @@ Row = TypeVar("Row", bound=msgspec.Struct)
 _NOTHING = "No sessions found. They appear as you work with Claude Code."
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
-project_option = click.option(
-    "--project", metavar="NAME", help="Only this project: its folder's name, or a path such as `.`"
+project_option = click.option("--project", metavar="NAME", help="A project's name or folder.")
+since_option = click.option("--since", type=parse_time, help="An age such as 2h, or a date.")
+until_option = click.option(
+    "--until", type=parse_time, help="An age, or the first day to leave out."
 )
-since_option = click.option("--since", type=parse_time, help="From: 2h, 7d, today or 2027-01-31.")
-until_option = click.option("--until", type=parse_time, help="Up to, in the same forms.")
 csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print CSV, for spreadsheets.")
 
 
@@ -136,9 +136,9 @@ def _selection(
 ) -> store.Selection:
     if since and until and since >= until:
         raise click.UsageError("--since must be earlier than --until.")
-    if project and (project in (".", "..") or project.startswith(("./", "../", "~", "/"))):
+    if project and ("/" in project or project in (".", "..")):
         project = os.path.abspath(os.path.expanduser(project))
-    return store.Selection(project and project.rstrip("/"), since, until)
+    return store.Selection(project or None, since, until)
 
 
 def _format(as_json: bool, as_csv: bool) -> str:

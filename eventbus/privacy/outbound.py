@@ -11,6 +11,7 @@ from eventbus.session import Call, Session
 
 _OUTPUT_KEYS = frozenset(("tool_response", "compact_summary", "output", "attachments"))
 _HEREDOC = re.compile(r"""(?<!<)<<-?[ \t]*(?:'([^'\n]+)'|"([^"\n]+)"|\\?([A-Za-z_][\w.-]*))""")
+_CUT = " characters cut]"
 _EXIT_CODE = re.compile(r"Exit code \d{1,3}\b")
 _TASK_RESULT = re.compile(r"<(?:result|event|system-reminder)>.*", re.DOTALL)
 
@@ -49,7 +50,7 @@ def _call_without_output(call: dict[str, Any]) -> dict[str, Any]:
         call["command"] = without_heredocs(command)
     if type(tool_input := call.get("tool_input")) is dict:
         tool_input = call["tool_input"] = input_without_bodies(tool_input)
-        if type(command := tool_input.get("command")) is str and "<<" in command:
+        if type(command := tool_input.get("command")) is str and _may_hold_heredoc(command):
             call["tool_input"] = tool_input | {"command": without_heredocs(command)}
             call.pop("permission_suggestions", None)  # they quote the command
     return call
@@ -74,12 +75,14 @@ def _session_without_output(session: Session) -> Session:
 
 def without_heredocs(command: str) -> str:
     """A shell command with `…` for each here-document's body. An unclosed one takes the rest."""
-    if "<<" not in command:
+    if not _may_hold_heredoc(command):
         return command
     kept: list[str] = []
     lines = iter(command.split("\n"))
     for line in lines:
         kept.append(line)
+        if line.endswith(_CUT):
+            break  # a here-document may have begun in the part that intake cut
         for opening in _HEREDOC.finditer(line):
             # Only the exact word ends a body, as in the shell. `<<-` lets tabs lead it.
             indent = "\t" if opening[0].startswith("<<-") else ""
@@ -91,6 +94,10 @@ def without_heredocs(command: str) -> str:
                 if index == 0:
                     kept.append("…")
     return "\n".join(kept)
+
+
+def _may_hold_heredoc(command: str) -> bool:
+    return "<<" in command or _CUT in command
 
 
 def metadata_only(event: Event) -> Event:

@@ -84,23 +84,26 @@ CONTEXTS = (
     Pattern("hooks.slack", r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/-]{8,})"),
     Pattern("webhooks/", r"discord(?:app)?\.com/api/(?:v\d\d?/)?webhooks/(\d+/[\w-]+)"),
     Pattern(
-        "auth",
+        "authorization",
         r"(?i)authorization\\?[\"']?\]?[ \t]{0,8}[:=][ \t]{0,8}\\?[\"']?"
         r"(?:(?:basic|bearer|token|bot|negotiate|ntlm|api-?key) {1,8}([\w+/=.~:|-]+)"
         r"|(?:digest|oauth|aws4-hmac-sha256) (\w{1,32}=[^\r\n']+))",
     ),
     Pattern("bearer", r"\b[Bb]earer (?=[\w+/=.~-]{0,40}\d)([\w+/=.~-]{12,})"),
     Pattern("cookie", r"(?i)cookie\\?[\"']?: {0,8}\\?[\"']?([\w.-]{1,64}=(?!\$)[^\r\n\"'\\]+)"),
-    Pattern("pass", r"(?i)pass(?:word|phrase) is:? [\"'`]?(?=[a-z_!@#-]{0,32}\d)([^\s\"'`]{6,})"),
-    Pattern("pass", r"\blogin\s{1,8}\S{1,128}\s{1,8}password[ \t]{1,8}(\S+)[ \t\r]*+(?m:$)"),
-    Pattern("pass", r"(?i)<password>(?!\$)([^<\s]{1,256})</"),
-    Pattern("pass identified", r"\b(?:IDENTIFIED BY|(?i:password)) '(?!\$)([^'\n]{1,256})'"),
+    Pattern(
+        "password passphrase",
+        r"(?i)pass(?:word|phrase) is:? [\"'`]?(?=[a-z_!@#-]{0,32}\d)([^\s\"'`]{6,})",
+    ),
+    Pattern("login", r"\blogin\s{1,8}\S{1,128}\s{1,8}password[ \t]{1,8}(\S+)[ \t\r]*+(?m:$)"),
+    Pattern("<password>", r"(?i)<password>(?!\$)([^<\s]{1,256})</"),
+    Pattern("password identified", r"\b(?:IDENTIFIED BY|(?i:password)) '(?!\$)([^'\n]{1,256})'"),
     _option("mysql mariadb", r"mysql[a-z]{0,8}|mariadb(?:-dump)?", "-p"),
     _option("curl", "curl", r"(?:-[a-zA-Z]{0,4}[uU] ?|--(?:proxy-)?user[ =])[^\s:\"']{0,128}:"),
     Pattern("curl", r"""\s(?:-u ?|--user[ =])(["'])[^\s:"']{0,128}:(?!\$)([^"'\n]{1,256})\1"""),
-    _option("pass", "sshpass", "-p ?"),
+    _option("sshpass", "sshpass", "-p ?"),
     _option("login", r"(?:docker|podman|az|oc|registry) login", "-p[ =]"),
     _option("-cli", r"(?:redis|valkey)-cli", "-a "),
     _option("mongo", r"mongo(?:sh|dump|restore)?", "-p "),
-    _option("pass", "openssl", r"-pass(?:in|out)? pass:"),
+    _option("pass:", "openssl", r"-pass(?:in|out)? pass:"),
 )

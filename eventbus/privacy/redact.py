@@ -21,7 +21,9 @@ _TOKEN_CHARACTERS = (string.ascii_letters + string.digits + "-_.~+=").encode()
 _RUNS = bytes(byte in _TOKEN_CHARACTERS for byte in range(256))
 _LONG_RUN = b"\1" * TOKEN_RUN
 _TOKEN_HINTS = tuple(hint for pattern in TOKENS for hint in pattern.hints)
-_CONTEXT_HINTS = tuple({*NAME_HINTS, *(hint for pattern in CONTEXTS for hint in pattern.hints)})
+_ALL_HINTS = {*NAME_HINTS, *(hint for pattern in CONTEXTS for hint in pattern.hints)}
+# Looking for `pass` finds `password` too.
+_CONTEXT_HINTS = [hint for hint in _ALL_HINTS if sum(part in hint for part in _ALL_HINTS) == 1]
 _URL = re.compile(r"([\w+.-]+)://(?:([^/]*)@)?([^/?#]*)([^?#]*)\??([^#]*)")
 
 
@@ -89,8 +91,11 @@ class Redactor:
 
 
 def _holds(text: bytes, hints: Iterable[bytes]) -> bool:
-    # `find` is several times faster than `in`, which first tries its argument as an integer.
-    return bool(text) and max(map(text.find, hints), default=-1) >= 0
+    # On the hot path: a loop beats `any`, and `find` beats `in`, which tries for an integer first.
+    for hint in hints:  # noqa: SIM110
+        if text.find(hint) >= 0:
+            return True
+    return False
 
 
 def _long_runs(text: bytes) -> bytes:

@@ -1,6 +1,7 @@
 """Makes a payload fit to store: no file bodies, no secrets, and a bounded size."""
 
 import hashlib
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -100,6 +101,12 @@ def _hashed(prompt: Any) -> str:
     return f"{prefix}sha256:{hashlib.sha256(text.encode()).hexdigest()[:16]}"
 
 
+@lru_cache(maxsize=512)
+def _is_harmless(key: str, redactor: Redactor) -> bool:
+    """The same few keys come in every event."""
+    return key.isprintable() and redactor.redact(key) == key
+
+
 class _Walk:
     """One pass over one event, which makes a clean copy until the event's room is used up.
 
@@ -122,7 +129,7 @@ class _Walk:
             # {"name": "DB_PASSWORD", "value": …} is how many APIs spell a variable.
             name = mapping.get("name", mapping.get("key")) if key == "value" else key
             named = secret_kind(name[-80:]) if type(name) is str else None
-            clean[self._text(key, _SHORT_TEXT)] = self._value(value, depth, named or kind)
+            clean[self._key(key)] = self._value(value, depth, named or kind)
         return clean
 
     def _sequence(self, items: list[Any], depth: int, kind: Kind | None) -> list[Any]:
@@ -150,6 +157,12 @@ class _Walk:
             return self._sequence(value, depth + 1, kind)
         self._room -= len(str(value))
         return REDACTED if kind == "password" and type(value) is int else value
+
+    def _key(self, key: str) -> str:
+        if len(key) <= 32 and key.isascii() and _is_harmless(key, self._redactor):
+            self._room -= len(key) + 3
+            return key
+        return self._text(key, _SHORT_TEXT)
 
     def _text(self, text: str, limit: int) -> str:
         limit = min(limit, max(self._room, _SHORT_TEXT))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from eventbus import Event, Session
 from eventbus.privacy.outbound import metadata_only, without_heredocs, without_output
 from eventbus.session import Background, Call, Pending, Request, Subagent, Task
-from tests.privacy.test_scrub import keys, values
+from tests.privacy.test_scrub import keys, scrub, values
 from tests.sandbox import captured_payload
 
 NOW = datetime(2027, 1, 2, tzinfo=UTC)
@@ -88,6 +88,13 @@ def test_what_happened_is_still_told():
 def test_heredoc_bodies(command, expected):
     assert without_heredocs(command) == expected
     assert without_heredocs(expected) == expected
+
+
+def test_a_heredoc_whose_start_was_cut_away():
+    command = "true\n" * 200 + "cat <<EOF\n" + "OUTPUT\n" * 200 + "EOF"
+    stored = scrub({"tool_input": {"command": command}}, max_text=256)
+    assert "OUTPUT" in stored["tool_input"]["command"]
+    assert b"OUTPUT" not in without_output(event("PreToolUse", stored)).to_json()
 
 
 @given(st.dictionaries(keys | st.just("background_tasks"), values, max_size=6))

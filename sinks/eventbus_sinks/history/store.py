@@ -87,7 +87,7 @@ class Activity(Struct):
 
 
 class Selection(Struct, frozen=True):
-    """`project` is a project's path, or its last components."""
+    """`project` is a project's path, or the name of its folder."""
 
     project: str | None = None
     since: datetime | None = None

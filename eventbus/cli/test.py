@@ -166,7 +166,7 @@ def _sample(type: str) -> Event:
             host=host,
             project=project,
             cwd=project,
-            attended=False,
+            attended=asks,
             requests=[Request(event.id, "Check that this sink works", began, "done", now)],
             turn=Turn(None, began, None if asks else now),
             pending=Pending("Bash", event.subject, now) if asks else None,

@@ -95,4 +95,7 @@ def _line(*runs: dict[str, Any], spacing: str = "Default") -> dict[str, Any]:
 
 
 def _run(text: str, **style: Any) -> dict[str, Any]:
+    """The renderer would drop an indent, and expand {{DATE(…)}} and {{TIME(…)}}."""
+    text = re.sub(r"^ +", lambda indent: "\xa0" * len(indent[0]), text)
+    text = re.sub(r"\{\{(?=DATE|TIME)", "{{\u200b", text)
     return {"type": "TextRun", "text": text, **style}

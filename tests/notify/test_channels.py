@@ -111,6 +111,12 @@ async def test_teams_shows_foreign_text_as_text_and_pings_only_the_mention(chann
     assert marked_up == ["<at>dev@example.com</at>"] * 2
 
 
+async def test_teams_keeps_lines_indents_and_braces(channel, receiver):
+    await ask(await channel("teams"), "if x:\n  {{DATE(2027-01-04T00:00:00Z)}}")
+    runs = [part["text"] for part in walk(receiver.accepted[0]) if part.get("type") == "TextRun"]
+    assert runs[1:3] == ["if x:", "\xa0\xa0{{\u200bDATE(2027-01-04T00:00:00Z)}}"]
+
+
 async def test_discord_shows_foreign_text_as_text_and_pings_only_the_mention(channel, receiver):
     rig = await channel("discord", 'mention = "&123456789"')
     await ask(rig)

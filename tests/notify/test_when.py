@@ -122,6 +122,15 @@ async def test_approving_a_slow_command_is_known_by_the_missing_reminder(chat, r
     assert [message["code"] for message in receiver.accepted] == ["first", "slow"]
 
 
+@pytest.mark.parametrize(("toml", "told"), [("", []), ('events = "PermissionRequest"', ["input"])])
+async def test_an_unattended_run_asks_nobody_unless_the_user_says_so(chat, receiver, toml, told):
+    rig = await chat(toml)
+    rig.attended = False
+    rig.call("PermissionRequest")
+    await rig.wait(60)
+    assert kinds(receiver) == told
+
+
 async def test_two_agents_that_both_wait_are_both_named(chat, receiver):
     rig = await chat()
     rig.prompt()

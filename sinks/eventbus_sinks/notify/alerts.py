@@ -74,6 +74,8 @@ def _classify(event: Event, options: NotifyOptions, chosen: Sequence[str]) -> Al
         case "PermissionRequest" | "Elicitation":
             if session and not (session.pending and session.pending.since == event.time):
                 return "the session did not stop for an answer"
+            if unattended and event.type not in chosen:
+                return "the run is unattended, so the client declines by itself"
             return Alert(event, "input", "warning", question_key(session))
         case "Notification":
             return _notification(event, chosen)

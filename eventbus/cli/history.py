@@ -99,7 +99,7 @@ def report(
     if session is not None:
         if by or subagents or limit or any(where.values()):
             raise click.UsageError("A report on one session takes only --json or --csv.")
-        _print_session(store.session_report(folder, session), form)
+        _print_session(store.session_report(folder, click.format_filename(session)), form)
     elif subagents:
         if by:
             raise click.UsageError("Give --by or --subagents, not both.")
@@ -138,7 +138,7 @@ def _selection(
         raise click.UsageError("--since must be earlier than --until.")
     if project and ("/" in project or project in (".", "..")):
         project = os.path.abspath(os.path.expanduser(project))
-    return store.Selection(project or None, since, until)
+    return store.Selection(click.format_filename(project) if project else None, since, until)
 
 
 def _format(as_json: bool, as_csv: bool) -> str:

@@ -112,6 +112,7 @@ _SUMS = ", ".join(
     f"round(total({name}), 3)" if name.endswith("seconds") else f"coalesce(sum({name}), 0)"
     for name in AMOUNTS
 )
+_ALL = 2**63 - 1
 _IN_PROJECT = """(:project IS NULL OR project = :project
     OR substr(project, -length(:project) - 1) = '/' || :project)"""
 _IN_DAYS = f"day BETWEEN :first_day AND :last_day AND {_IN_PROJECT}"
@@ -173,7 +174,7 @@ def sessions(folder: Path, selection: Selection, limit: int | None) -> list[Sess
         rows = db.execute(
             f"{_SESSIONS} WHERE updated_at >= :since AND started_at < :until AND {_IN_PROJECT}"
             " ORDER BY updated_at DESC LIMIT :limit",
-            selection.parameters() | {"limit": limit or -1},
+            selection.parameters() | {"limit": min(limit or _ALL, _ALL)},
         )
         return [_session_row(db, row) for row in rows]
 
@@ -184,7 +185,7 @@ def subagent_runs(folder: Path, selection: Selection, limit: int | None) -> list
         rows = db.execute(
             f"{_SUBAGENTS} WHERE ended_at >= :since AND ended_at < :until AND {_IN_PROJECT}"
             " ORDER BY ended_at DESC LIMIT :limit",
-            selection.parameters() | {"limit": limit or -1},
+            selection.parameters() | {"limit": min(limit or _ALL, _ALL)},
         )
         return list(map(_subagent_run, rows))
 

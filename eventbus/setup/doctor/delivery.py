@@ -1,0 +1,73 @@
+"""Do the sinks load, and do their events go out?"""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractAsyncContextManager
+from datetime import UTC, datetime
+
+from eventbus.errors import UserError
+from eventbus.home import Home
+from eventbus.plugins import load_sink
+from eventbus.queue.interface import Archive, QueueUnavailable, SinkStatus
+from eventbus.settings import Settings
+from eventbus.setup.doctor.finding import Finding
+from eventbus.words import count, duration, size
+
+OpenArchive = Callable[[Home, bool], AbstractAsyncContextManager[Archive]]
+
+# These counters never go back to zero, so they warn and are no fault.
+_LOSSES = {
+    "lost": "A hook was killed or found the disk full. Keep space free for {home.root}.",
+    "oversize": "A payload was over 64 MiB. There is nothing to mend.",
+    "unreadable": "Each is kept, with the reason, in {home.rejected}.",
+    "overflowed": "Mend the sink that fell behind, or raise retention.megabytes.",
+}
+
+
+def check_sinks(home: Home, settings: Settings) -> list[Finding]:
+    """Only the host's: a worker's sinks may need packages and secrets that are not here."""
+    faults, sinks = [], settings.sinks_on("host")
+    for name, sink in sinks.items():
+        try:
+            load_sink(name, sink)
+        except UserError as error:
+            fix = f"Mend it in {home.config}. The sink's events wait meanwhile."
+            faults.append(Finding("config", "fault", str(error), fix))
+    return faults or [Finding("config", "ok", f"{home.config}: {', '.join(sinks) or 'no sinks'}")]
+
+
+async def check_queue(home: Home, open_archive: OpenArchive, *, redis: bool) -> list[Finding]:
+    check = "redis" if redis else "queue"
+    try:
+        async with open_archive(home, redis) as archive:
+            sinks, totals = await archive.sinks(), await archive.totals()
+    except (UserError, QueueUnavailable, OSError) as error:
+        where = "the server and [redis] url" if redis else home.database
+        return [Finding(check, "fault", str(error), f"Check {where}. Events wait meanwhile.")]
+
+    findings = [finding for sink in sinks for finding in _check_sink(sink, check)]
+    findings += [Finding(check, "warning", warning) for warning in totals.warnings]
+    findings += [
+        Finding(check, "warning", f"{count(number, 'event')} {name} so far", fix.format(home=home))
+        for name, fix in _LOSSES.items()
+        if (number := totals.counters.get(name))
+    ]
+    if not redis and home.damaged.exists():
+        detail = "a damaged database was set aside, and a new one begun"
+        findings.append(Finding(check, "warning", detail, f"Delete {home.damaged} once seen."))
+    stored = f"{count(totals.events, 'event')} stored, {size(totals.bytes)}"
+    return findings or [Finding(check, "ok", stored)]
+
+
+def _check_sink(sink: SinkStatus, check: str) -> Iterator[Finding]:
+    name, option = sink.name, " --redis" if check == "redis" else ""
+    if sink.problem:
+        age = duration((datetime.now(UTC) - sink.problem.since).total_seconds())
+        fix = f"Mend that, and its backlog of {count(sink.backlog, 'event')} goes out by itself."
+        yield Finding(check, "fault", f"{name} has failed for {age}: {sink.problem.cause}", fix)
+    if sink.dead:
+        fix = f"See `eventbus dead list --sink {name}{option}`, then `replay` or `discard` them."
+        yield Finding(check, "fault", f"{name} has {count(sink.dead, 'dead letter')}", fix)
+    if sink.backlog and sink.workers == 0:
+        detail = f"{name} has {count(sink.backlog, 'event')} waiting, and no worker"
+        fix = f"Start `eventbus worker`, or if the sink is gone, run `eventbus retire {name}`."
+        yield Finding(check, "fault", detail, fix)

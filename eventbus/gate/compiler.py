@@ -34,9 +34,12 @@ class _Saved(BaseModel):
 def rules_in_force(home: Home) -> tuple[list[Rule], str | None]:
     """The config's rules, or else the last good ones and a sentence on what is wrong."""
     try:
-        return load_settings(home).rules, None
+        rules = load_settings(home).rules
     except UserError as error:
         fault = str(error)
+    else:
+        keep_as_last_good(home, rules)
+        return rules, None
     with suppress(OSError, ValueError):
         rules = _Saved.model_validate_json(_last_good(home).read_bytes()).rules
         return rules, f"The config is broken, so the last good rules stay in force. {fault}"
@@ -46,15 +49,20 @@ def rules_in_force(home: Home) -> tuple[list[Rule], str | None]:
     return [], f"The config is broken, and no rules are in force. {fault}"
 
 
+def keep_as_last_good(home: Home, rules: list[Rule]) -> None:
+    path = _last_good(home)
+    with suppress(OSError):
+        if rules or path.exists():
+            saved = _Saved(v=1, rules=rules).model_dump_json(exclude_unset=True)
+            write_atomically(path, saved.encode())
+
+
 def refresh(home: Home) -> bytes:
     """Compile the rules in force, and store them if the disk allows."""
     stamp = current_stamp(str(home.config))  # first, so that an edit meanwhile is not missed
     rules, fault = rules_in_force(home)
     compiled = compile_rules(rules, stamp, [fault] if fault else unregistered(home, rules))
     with suppress(OSError):
-        if not fault:
-            saved = _Saved(v=1, rules=rules).model_dump_json(exclude_unset=True)
-            write_atomically(_last_good(home), saved.encode())
         write_atomically(Path(cache_path(str(home.root))), compiled)
     return compiled
 

@@ -37,11 +37,17 @@ Text = Annotated[str, Field(min_length=1)]
 class Conditions(Table):
     """All keys that are given must hold. Of a key's patterns, one is enough."""
 
-    events: Several[Text] | None = Field(None, description="Event types; `*` is a wildcard")
-    tools: Several[Text] | None = Field(None, description="Tool names; `*` is a wildcard")
-    paths: Several[Text] | None = Field(None, description="Globs for the file that is acted on")
-    projects: Several[Text] | None = Field(None, description="Project names, folders or globs")
-    fields: dict[str, Several[Text]] = Field({}, description="Regular expressions, by field")
+    events: Several[Text] | None = Field(default=None, description="Event types; `*` is a wildcard")
+    tools: Several[Text] | None = Field(default=None, description="Tool names; `*` is a wildcard")
+    paths: Several[Text] | None = Field(
+        default=None, description="Globs for the file that is acted on"
+    )
+    projects: Several[Text] | None = Field(
+        default=None, description="Project names, folders or globs"
+    )
+    fields: dict[str, Several[Text]] = Field(
+        default={}, description="Regular expressions, by field"
+    )
 
     @field_validator("events")
     @classmethod
@@ -99,7 +105,9 @@ class Conditions(Table):
 
 
 class Filter(Conditions):
-    unless: Several[Conditions] | None = Field(None, description="Exceptions, with the same keys")
+    unless: Several[Conditions] | None = Field(
+        default=None, description="Exceptions, with the same keys"
+    )
 
     @model_validator(mode="after")
     def _check_exceptions(self) -> Self:

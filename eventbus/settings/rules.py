@@ -27,12 +27,12 @@ def _as_words(run: Any) -> Any:
 
 class Rule(Filter):
     action: Action
-    name: Text | None = Field(None, description="What messages and events call the rule")
-    reason: Text | None = Field(None, description="Shown with a refusal or a question")
-    text: Text | None = Field(None, description="Context for Claude")
-    files: Several[Text] | None = Field(None, description="Files whose text is context")
+    name: Text | None = Field(default=None, description="What messages and events call the rule")
+    reason: Text | None = Field(default=None, description="Shown with a refusal or a question")
+    text: Text | None = Field(default=None, description="Context for Claude")
+    files: Several[Text] | None = Field(default=None, description="Files whose text is context")
     run: Annotated[Several[str], BeforeValidator(_as_words)] | None = Field(
-        None, description="A program and its arguments, or a line for the shell"
+        default=None, description="A program and its arguments, or a line for the shell"
     )
     timeout: Annotated[Seconds, Field(gt=0, le=30)] = 5
     on_failure: Literal["block", "continue"] | None = None

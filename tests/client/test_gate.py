@@ -84,16 +84,19 @@ def test_rules_deny_allow_and_give_context_with_the_daemon_stopped(bus, gated):
         assert seen.count(text) == 1, text[:40]
 
 
-def test_the_user_sees_a_blocked_prompt_a_question_and_a_broken_config(bus, gated):
-    gated.api.script("Be careful", call("Bash", command="touch careful"))
+def test_the_user_sees_a_broken_config_a_question_and_a_blocked_prompt(bus, gated):
+    gated.api.script("Be careful", call("Bash", command="touch careful"), Reply("I was."))
     terminal = gated.open_terminal()
 
-    terminal.submit("Log in with hunter2")
-    terminal.expect("That is a password.")
     bus.configure(RULES + "[oops")
     terminal.submit("Be careful")
     terminal.expect("Think twice.")
     terminal.expect("last good rules")
+    assert not (bus.project / "careful").exists()
+    terminal.press("Enter")
+    terminal.expect("I was.")
+    terminal.submit("Log in with hunter2")
+    terminal.expect("That is a password.")
 
     assert not any("hunter2" in request.text for request in gated.api.requests)
-    assert not (bus.project / "careful").exists()
+    assert "not active" not in terminal.screen()

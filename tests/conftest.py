@@ -5,6 +5,7 @@ from hypothesis import settings
 
 from tests.sandbox import Sandbox
 
+pytest.register_assert_rewrite("tests.queue.contract")
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100
 )

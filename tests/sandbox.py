@@ -1,6 +1,7 @@
 """A throwaway machine for the product: its own home, temp folder, settings and daemon."""
 
 import json
+import socket
 import subprocess
 import sys
 import time
@@ -67,7 +68,7 @@ class Sandbox:
             "EVENTBUS_HOME": str(self.home.root),
             "EVENTBUS_CONFIG": str(self.home.config),
         }
-        self._children = []
+        self._children, self._sockets = [], []
 
     def configure(self, toml):
         self.home.config.write_text(toml)
@@ -116,6 +117,12 @@ class Sandbox:
     def flush(self):
         self.run("flush", "--timeout", "60")
 
+    def closed_port(self):
+        """A loopback port that refuses connections for as long as the sandbox holds it."""
+        self._sockets.append(held := socket.socket())
+        held.bind(("127.0.0.1", 0))
+        return held.getsockname()[1]
+
     def log(self):
         return self.home.log.read_text() if self.home.log.exists() else ""
 
@@ -142,6 +149,8 @@ class Sandbox:
                 with suppress(psutil.Error):
                     process.kill()
             time.sleep(0.01)
+        for held in self._sockets:
+            held.close()
         for child in self._children:
             child.kill()
             with child:  # closes its pipes and reaps it

@@ -104,10 +104,11 @@ class SqliteArchive:
         if query.session_id is not None:
             conditions.append("session_id = ?")
             parameters.append(query.session_id)
-        elif query.types:
+        if query.types:
             stored = [type for (type,) in await self.database.run(TYPES)]
             types = [type for type in stored if named(type, query.types)]
-            conditions.append(f"type IN ({', '.join('?' * len(types))})")
+            column = "type" if query.session_id is None else "+type"  # + keeps off its index
+            conditions.append(f"{column} IN ({', '.join('?' * len(types))})")
             parameters += types
         if query.until:
             conditions.append("+time < ?")

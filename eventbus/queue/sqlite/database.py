@@ -1,5 +1,6 @@
 """One connection that many tasks share safely, with SQLite's errors put into ours."""
 
+import os
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
@@ -21,6 +22,7 @@ T = TypeVar("T")
 Row = Any
 
 BUSY_SECONDS = 2
+LONGEST_PATH = 500
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -108,6 +110,8 @@ class Database:
 @asynccontextmanager
 async def open_database(path: Path) -> AsyncIterator[Database]:
     make_private_folder(path.parent)
+    if len(os.fsencode(path.resolve())) > LONGEST_PATH:
+        raise UserError(f"{path}: SQLite opens no path over {LONGEST_PATH} bytes")
     if not path.exists():
         path.touch(0o600)  # SQLite gives its other files the mode of this one
     try:

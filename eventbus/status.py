@@ -1,0 +1,109 @@
+"""How the bus is doing, for `eventbus status` and the web page alike."""
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from eventbus import client
+from eventbus.daemon.record import recall_record
+from eventbus.errors import UserError
+from eventbus.home import Home
+from eventbus.queue.interface import SinkStatus, Store, Totals
+from eventbus.setup.registered import registered_hooks
+from eventbus.words import count
+
+_LOSSES = {
+    "lost": "could not be stored by the hook",
+    "oversize": "refused for being over 64 MiB",
+    "unreadable": "could not be parsed, and kept aside",
+    "overflowed": "dropped undelivered to stay under the size cap",
+}
+
+
+class QueueStatus(Struct, kw_only=True):
+    events: int
+    bytes: int
+    counters: dict[str, int]
+    sinks: list[SinkStatus]
+    warnings: list[str]
+
+
+class Status(QueueStatus, kw_only=True):
+    running: bool
+    pid: int | None
+    inbox: int
+    home: str
+    config: str
+    forwards: bool  # to Redis
+    redis: QueueStatus | None = None
+
+
+async def queue_status(store: Store) -> QueueStatus:
+    sinks, totals = await store.sinks(), await store.totals()
+    return QueueStatus(
+        events=totals.events,
+        bytes=totals.bytes,
+        counters=totals.counters,
+        sinks=sinks,
+        warnings=_warnings(totals, sinks),
+    )
+
+
+async def host_status(home: Home, store: Store) -> Status:
+    """All but `redis`, which needs a connection."""
+    queue, record = await queue_status(store), await recall_record(store)
+    if record.stamp == home.config_stamp():  # this spares the slow import of the settings
+        faults, forwards = record.faults, record.redis
+    else:
+        faults, forwards = _check_config(home, queue.sinks)
+    if not registered_hooks(home):
+        faults.append("no hooks are registered. Run `eventbus install`.")
+    if home.damaged.exists():
+        faults.append(f"a damaged database was set aside. Delete it once seen: {home.damaged}")
+    queue.warnings[:0] = faults
+    return Status(
+        **asdict(queue),
+        running=client.is_running(home),
+        pid=client.daemon_pid(home),
+        inbox=client.inbox_size(home),
+        home=str(home.root),
+        config=str(home.config),
+        forwards=forwards,
+    )
+
+
+def _check_config(home: Home, sinks: list[SinkStatus]) -> tuple[list[str], bool]:
+    """The faults of a config that no daemon has seen yet. Its new sinks join `sinks`."""
+    from eventbus.gate.registration import inactive_rules
+    from eventbus.plugins import load_sink
+    from eventbus.settings import load_settings
+
+    try:
+        settings = load_settings(home)
+    except UserError as error:
+        return [str(error)], False
+    faults = inactive_rules(home, settings)
+    known = {sink.name for sink in sinks}
+    for name, sink in settings.sinks_on("host").items():
+        try:
+            load_sink(name, sink)
+        except UserError as error:
+            faults.append(f"{home.config}: {error}")
+        if name not in known:
+            sinks.append(SinkStatus(name=name, type=sink.kind))
+    return faults, settings.redis.url is not None
+
+
+def _warnings(totals: Totals, sinks: list[SinkStatus]) -> list[str]:
+    warnings = totals.warnings + [
+        f"{count(totals.counters[name], 'event')} {what}"
+        for name, what in _LOSSES.items()
+        if totals.counters.get(name)
+    ]
+    if any(sink.dead for sink in sinks):
+        warnings.append("there are dead letters. See `eventbus dead list`.")
+    warnings += [
+        f"events wait for {sink.name}, and no worker runs it. Start `eventbus worker`."
+        for sink in sinks
+        if sink.backlog and sink.workers == 0
+    ]
+    return warnings

@@ -18,6 +18,7 @@ from eventbus.hook.approve import MAX_SHOWN
 from eventbus.privacy.scrub import Scrubber
 from eventbus.queue.query import Query
 from eventbus.session import Session
+from eventbus.status import host_status, queue_status
 from eventbus.web.guard import is_local
 from eventbus.web.site import Site
 from eventbus.words import clip
@@ -101,16 +102,18 @@ async def event(site: Site, request: Request) -> object:
 
 
 async def sinks(site: Site, request: Request) -> object:
-    statuses = await site.archive.sinks()
+    status = await (
+        queue_status(site.archive) if site.team else host_status(site.home, site.archive)
+    )
     dead = {
         sink.name: [
             {"event": _event_row(letter.event), "reason": letter.reason, "at": letter.at}
             for letter in await site.archive.dead_letters(sink.name, LATEST)
         ]
-        for sink in statuses
+        for sink in status.sinks
         if sink.dead
     }
-    return {"sinks": statuses, "dead": dead, "warnings": (await site.archive.totals()).warnings}
+    return {"status": status, "dead": dead}
 
 
 async def cards(site: Site, request: Request) -> list[Card]:
@@ -134,12 +137,14 @@ def _session_row(session: Session) -> SessionRow:
         since, detail = request.started_at if request else since, _progress(session)
     elif request and request.ended_at and not session.ended_at:
         since = request.ended_at
+        if session.background:
+            detail = f"Still running: {', '.join(work.description for work in session.background)}"
     return SessionRow(
         session.id,
         session.project,
         session.branch,
         session.host,
-        session.state,
+        "died" if session.ended_at and session.end_reason == "died" else session.state,
         clip(request.text, _LINE) if request else None,
         detail and clip(detail, _LINE),
         since,
@@ -201,8 +206,7 @@ def _without_starts(events: list[Event]) -> list[Event]:
 def _tasks(site: Site, session: Session) -> object:
     if site.team or "tasks" not in site.settings.sinks:
         return session.tasks
-    tasks = task_store.list_tasks(site.home.sink_folder("tasks"))
-    return [task for task in tasks if task.session_id == session.id]
+    return task_store.list_tasks(site.home.sink_folder("tasks"), session.id)
 
 
 def _checkpoints(site: Site, session: Session) -> object:

@@ -10,8 +10,9 @@ from tests.sandbox import eventually, payload
 
 
 class Ui:
-    def __init__(self, bus, *options, env=None):
-        command = [sys.executable, "-m", "eventbus", "ui", "--no-open", "--port", "0", *options]
+    def __init__(self, bus, *options, env=None, open_browser=False):
+        command = [sys.executable, "-m", "eventbus", "ui", "--port", "0", *options]
+        command += [] if open_browser else ["--no-open"]
         self.process = bus.spawn(
             *command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         )

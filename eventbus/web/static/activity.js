@@ -20,7 +20,11 @@ const noon = (date) => `${date}T12:00`;
 export function activity({ days, rows }, { params }) {
   const measure = Object.hasOwn(MEASURES, params.measure) ? params.measure : "working_seconds";
   const choice = (label, change, chosen) =>
-    h("a", { href: link("activity", { ...params, ...change }), "aria-current": chosen && "true" }, label);
+    h(
+      "a",
+      { href: link("activity", { ...params, ...change }), "aria-current": chosen && "true" },
+      label,
+    );
   const projects = [...new Set(rows.map((row) => row.project))]
     .map((path) => ({ path, rows: rows.filter((row) => row.project === path) }))
     .sort((a, b) => sum(b.rows, "working_seconds") - sum(a.rows, "working_seconds"))
@@ -30,18 +34,38 @@ export function activity({ days, rows }, { params }) {
     h(
       "header.title",
       h("h1", "Activity"),
-      h(".choices", Object.entries(MEASURES).map(([name, { label }]) => choice(label, { measure: name }, name === measure))),
-      h(".choices", SPANS.map((span) => choice(`${span} days`, { days: span }, +span === days.length))),
+      h(
+        ".choices",
+        Object.entries(MEASURES).map(([name, { label }]) =>
+          choice(label, { measure: name }, name === measure),
+        ),
+      ),
+      h(
+        ".choices",
+        SPANS.map((span) => choice(`${span} days`, { days: span }, +span === days.length)),
+      ),
     ),
     rows.length
       ? [
           h("section", h(".list.chart", chart(days, projects, measure))),
-          section("Projects", projects.length, list([
-            h(".row.project.labels", labels.map((label) => h("span", label))),
-            projects.map(totals),
-          ])),
+          section(
+            "Projects",
+            projects.length,
+            list([
+              h(
+                ".row.project.labels",
+                labels.map((label) => h("span", label)),
+              ),
+              projects.map(totals),
+            ]),
+          ),
         ]
-      : empty("No activity in these days", "Each finished turn adds to this chart, and to ", code("eventbus report"), "."),
+      : empty(
+          "No activity in these days",
+          "Each finished turn adds to this chart, and to ",
+          code("eventbus report"),
+          ".",
+        ),
   ];
 }
 
@@ -56,7 +80,9 @@ const totals = ({ path, rows, colour }) =>
 function chart(days, projects, measure) {
   const { label, show, units } = MEASURES[measure];
   const stacks = days.map((date) =>
-    projects.flatMap(({ rows, colour }) => rows.filter((row) => row.day === date).map((row) => ({ ...row, colour }))),
+    projects.flatMap(({ rows, colour }) =>
+      rows.filter((row) => row.day === date).map((row) => ({ ...row, colour })),
+    ),
   );
   const step = roundStep(Math.max(...stacks.map((stack) => sum(stack, measure))) / 4, units);
   const y = (value) => TOP + HEIGHT * (1 - value / (4 * step));

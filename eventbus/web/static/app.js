@@ -51,6 +51,7 @@ const loadOverview = merged(async () => {
     Object.assign(status, { locked: false, fault: null });
   } catch (error) {
     status.locked = error.status === 401;
+    if (status.locked) status.live = null;
     status.fault = error.status ? error.message : null;
   }
 });
@@ -114,7 +115,7 @@ async function stayConnected() {
       else refresh();
     };
     if (!status.locked) await api.listen(onSignal).catch(() => {});
-    status.live = false;
+    status.live = status.locked ? null : false;
     if (!status.locked) loadOverview();
     await pause(RECONNECT_MS);
   }
@@ -155,7 +156,11 @@ function bar(badges) {
 }
 
 function content() {
-  const stale = status.live === false && ["No connection, so this may be out of date. Is ", code("eventbus ui"), " running?"];
+  const stale = status.live === false && [
+    "No connection, so this may be out of date. Is ",
+    code("eventbus ui"),
+    " running?",
+  ];
   const warning = status.fault ?? stale;
   const ready = page.overview && shown;
   page.params = shown?.params;
@@ -163,7 +168,11 @@ function content() {
     warning && h("p.caution", { role: "alert" }, warning),
     ready && approvals(status.live === false ? [] : page.overview.approvals, page),
     ready &&
-      h("", { key: shown.name }, shown.error ? empty("Nothing to show", shown.error) : VIEWS[shown.name](shown.data, page)),
+      h(
+        "",
+        { key: shown.name, "aria-busy": shown.address !== location.hash && "true" },
+        shown.error ? empty("Nothing to show", shown.error) : VIEWS[shown.name](shown.data, page),
+      ),
   ];
 }
 
@@ -177,11 +186,23 @@ function signIn() {
   return h(
     ".empty",
     h("h2", api.hasToken() ? "That token does not fit" : "This page needs its token"),
-    h("p", "Open the link that ", code("eventbus ui"), " printed last, or enter the token from its config."),
+    h(
+      "p",
+      "Open the link that ",
+      code("eventbus ui"),
+      " printed last, or enter the token from its config.",
+    ),
     h(
       "form",
       { onsubmit },
-      h("input", { name: "token", type: "password", required: true, placeholder: "Token", "aria-label": "Token" }),
+      h("input", {
+        name: "token",
+        type: "password",
+        autocomplete: "current-password",
+        required: true,
+        placeholder: "Token",
+        "aria-label": "Token",
+      }),
       h("button.primary", "Open"),
     ),
   );

@@ -18,10 +18,15 @@ export function approvals(cards, page) {
     setTimeout(page.render, SETTLE_MS + 10);
   }
   const settled = performance.now() >= settledAt;
-  return h(".approvals", { key: "approvals" }, cards.map((card) => approval(card, settled, page)));
+  return h(
+    ".approvals",
+    { key: "approvals" },
+    cards.map((card) => approval(card, settled, page)),
+  );
 }
 
 function approval(card, settled, page) {
+  const session = page.overview.sessions.find((one) => one.id === card.session_id);
   const left = -secondsSince(card.until);
   const answer = (action, reason) =>
     page.act("answer", { id: card.id, action, reason }, action === "allow" ? "Allowed" : "Denied");
@@ -29,14 +34,22 @@ function approval(card, settled, page) {
     event.preventDefault();
     answer("deny", event.target.elements.reason.value);
   };
-  const place = h("a", { href: link("session", { id: card.session_id }) }, projectName(card.project));
+  const place = h(
+    "a",
+    { href: link("session", { id: card.session_id }) },
+    projectName(card.project),
+  );
   return h(
     "article.approval",
     { key: card.id, tabindex: -1, "aria-label": `Request to use ${card.tool}` },
     h("progress", { max: secondsSince(card.since) + left, value: left, "aria-hidden": "true" }),
     h(
       "header",
-      h("h2", place, card.subagent && ` (${card.subagent})`, " asks to use ", h("b", card.tool)),
+      h(
+        "",
+        h("h2", place, card.subagent && ` (${card.subagent})`, " asks to use ", h("b", card.tool)),
+        h("p.quiet.clip", [session?.branch, session?.request].filter(Boolean).join(" · ")),
+      ),
       h("span.quiet", { title: "Then only the terminal can answer" }, `${duration(left)} left`),
     ),
     h("dl", card.fields.map(field), card.cwd && field({ name: "folder", text: card.cwd })),
@@ -45,12 +58,16 @@ function approval(card, settled, page) {
       "form",
       { onsubmit: deny },
       card.allowable &&
-        h("button.primary", { type: "button", disabled: !settled, onclick: () => answer("allow") }, "Allow"),
+        h(
+          "button.primary",
+          { type: "button", disabled: !settled, onclick: () => answer("allow") },
+          "Allow",
+        ),
       h("input", {
         name: "reason",
         maxlength: 500,
         autocomplete: "off",
-        placeholder: "Or tell Claude why not",
+        placeholder: "Reason, if you deny",
         "aria-label": "Reason for denying",
       }),
       h("button", "Deny"),

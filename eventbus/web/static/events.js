@@ -1,15 +1,30 @@
 // Stored events, and what became of one at each sink.
 
 import { h } from "./dom.js";
-import { block, empty, facts, link, list, search, section, state, timeline, when } from "./parts.js";
+import {
+  block,
+  empty,
+  facts,
+  link,
+  list,
+  search,
+  section,
+  state,
+  timeline,
+  when,
+} from "./parts.js";
 import { fullTime, projectName } from "./words.js";
 
 export function events(data, { params }) {
   const onsubmit = (event) => {
     event.preventDefault();
-    location.hash = link("events", { session: params.session, text: event.target.elements.text.value });
+    location.hash = link("events", {
+      session: params.session,
+      text: event.target.elements.text.value,
+    });
   };
-  const session = params.session && h("a", { href: link("session", { id: params.session }) }, "one session");
+  const session =
+    params.session && h("a", { href: link("session", { id: params.session }) }, "one session");
   const nothing = params.text
     ? empty("No event matches", "The search looks at prompts, commands, paths and replies.")
     : empty("No events yet", "Each hook of a session appears here as it fires.");

@@ -48,5 +48,8 @@ export const help = () =>
     "dialog",
     { "aria-label": "Keys", onclick: (event) => event.currentTarget.close() },
     h("h2", "Keys"),
-    h("dl", Object.entries(HELP).map(([keys, effect]) => [h("dt", h("kbd", keys)), h("dd", effect)])),
+    h(
+      "dl",
+      Object.entries(HELP).map(([keys, effect]) => [h("dt", h("kbd", keys)), h("dd", effect)]),
+    ),
   );

@@ -5,9 +5,9 @@ import { ago, clock, day, fullTime, projectName } from "./words.js";
 
 const TONES = {
   good: ["done", "completed", "sent", "ok"],
-  busy: ["working", "in_progress", "running", "sending"],
-  wary: ["waiting", "interrupted", "retrying", "held", "paused"],
-  bad: ["failed", "dead", "timed out"],
+  busy: ["working", "in_progress", "running"],
+  wary: ["waiting", "interrupted", "retrying", "held", "no worker"],
+  bad: ["failed", "dead", "died", "broken", "timed out"],
 };
 
 export function link(view, params = {}) {
@@ -34,7 +34,10 @@ export const block = (text) => h("pre.block", { tabindex: 0 }, text);
 
 export function facts(pairs) {
   const known = Object.entries(pairs).filter(([, value]) => value);
-  return h("dl.facts", known.map(([name, value]) => h("", h("dt", name), h("dd", value))));
+  return h(
+    "dl.facts",
+    known.map(([name, value]) => h("", h("dt", name), h("dd", value))),
+  );
 }
 
 export function search(label, props) {
@@ -63,7 +66,8 @@ export function timeline({ events, older, partial }, view, params) {
       ".pager",
       params.before && turn("Newest", null),
       older && turn("Older", older),
-      partial && h("span.quiet", "The search was cut short. ", code("eventbus events"), " reads on."),
+      partial &&
+        h("span.quiet", "The search was cut short. ", code("eventbus events"), " reads on."),
     ),
   ];
 }

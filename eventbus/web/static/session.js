@@ -8,8 +8,10 @@ export function session(data, page) {
   const { session: summary } = data;
   const { counts, pending } = summary;
   const request = summary.requests.at(-1);
+  // Claude's own list first, and then what the user asked for.
+  const tasks = data.tasks.toSorted((a, b) => (a.kind === "request") - (b.kind === "request"));
   const panels = [
-    panel("Tasks", data.tasks, (task) => item(state(task.status), task.subject)),
+    panel("Tasks", tasks, (task) => item(state(task.status), task.subject)),
     panel("Subagents", summary.subagents, subagent),
     panel("Still running", summary.background, (work) => item(state("running"), work.description)),
     panel("Jobs", data.jobs, job),
@@ -42,7 +44,10 @@ export function session(data, page) {
             counts.prompts > 1 && `the latest of ${count(counts.prompts, "prompt")}`,
             list([
               said("Prompt", request?.text),
-              said("Waits for", pending && [pending.tool, pending.subject, ...pending.choices].join("\n")),
+              said(
+                "Waits for",
+                pending && [pending.tool, pending.subject, ...pending.choices].join("\n"),
+              ),
               said("Error", summary.error),
               said("Reply", !["working", "waiting"].includes(summary.state) && summary.last_reply),
             ]),
@@ -93,5 +98,8 @@ function checkpoint({ id, time, reason, text }) {
 
 function file(path, project) {
   const inside = path.startsWith(`${project}/`);
-  return item(null, h("span.mono", { title: path }, inside ? path.slice(project.length + 1) : path));
+  return item(
+    null,
+    h("span.mono", { title: path }, inside ? path.slice(project.length + 1) : path),
+  );
 }

@@ -7,8 +7,9 @@ import { duration, projectName, secondsSince } from "./words.js";
 const GROUPS = {
   "Waiting for you": ["waiting"],
   Working: ["working"],
-  Finished: ["done", "failed", "interrupted", "idle"],
-  Ended: ["ended"],
+  Finished: ["done", "failed", "interrupted"],
+  Idle: ["idle"],
+  Ended: ["ended", "died"],
 };
 const ENDED_AT_FIRST = 8;
 
@@ -31,7 +32,11 @@ export function sessions(_data, page) {
     h("header.title", h("h1", "Sessions"), search("Filter sessions", { value: filter, oninput })),
     !found.length && empty("No session matches", "The filter looks at every column."),
     Object.entries(GROUPS).map(([title, states]) =>
-      group(title, found.filter((one) => states.includes(one.state)), page),
+      group(
+        title,
+        found.filter((one) => states.includes(one.state)),
+        page,
+      ),
     ),
   ];
 }
@@ -48,7 +53,8 @@ function group(title, members, page) {
       page.overview.team ? title.replace(" for you", "") : title,
       members.length,
       list(members.slice(0, folded ? ENDED_AT_FIRST : undefined).map(row)),
-      folded && h(".pager", h("button", { onclick }, `Show ${members.length - ENDED_AT_FIRST} more`)),
+      folded &&
+        h(".pager", h("button", { onclick }, `Show ${members.length - ENDED_AT_FIRST} more`)),
     )
   );
 }

@@ -2,7 +2,12 @@
 
 import { now } from "./api.js";
 
-const UNITS = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
+const UNITS = [
+  ["d", 86400],
+  ["h", 3600],
+  ["m", 60],
+  ["s", 1],
+];
 const format = (options) => {
   const formatter = new Intl.DateTimeFormat(undefined, options);
   return (time) => formatter.format(new Date(time));

@@ -6,10 +6,10 @@ import re
 import time
 import zlib
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
 from eventbus import LIFECYCLE, Event, Sink
 from eventbus.http import Endpoint, Url
@@ -19,6 +19,8 @@ from eventbus_sinks.notify import Message, Notifier, NotifyOptions
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
 _OWN_HEADERS = ("content-length", "transfer-encoding")
+_CREDENTIAL = re.compile("auth|key|token|secret|pass|cookie|sig|session|cred", re.IGNORECASE)
+_PLAIN_WORDS = re.compile(r"[a-z]{1,12}([/ +-][a-z]{1,12})?", re.IGNORECASE)
 
 
 def signature(secret: str, message_id: str, timestamp: int, body: bytes) -> str:
@@ -31,12 +33,30 @@ def _key(secret: str) -> bytes:
     return base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
 
 
+def _check_headers(headers: dict[str, SecretStr]) -> dict[str, SecretStr | str]:
+    """A secret is cut out of every event, so a label such as "production" must not stay one."""
+    checked: dict[str, SecretStr | str] = {}
+    for name, value in headers.items():
+        text = value.get_secret_value()
+        if not _HEADER_NAME.fullmatch(name):
+            raise ValueError("a header's name holds only letters, digits and dashes")
+        if name.lower() in _OWN_HEADERS:
+            raise ValueError(f"{name} is set by the sink")
+        if not _HEADER_VALUE.fullmatch(text):
+            raise ValueError(f"the value of {name} must be one line of ASCII")
+        is_label = _PLAIN_WORDS.fullmatch(text) and not _CREDENTIAL.search(name)
+        checked[name] = text if is_label else value
+    return checked
+
+
 class WebhookSink(Sink):
     """POST events as JSON to a URL."""
 
     class Options(NotifyOptions):
         url: Url = Field(description="Where to POST.")
-        headers: dict[str, Secret] = Field({}, description="Headers to add to each request.")
+        headers: Annotated[dict[str, Secret], AfterValidator(_check_headers)] = Field(
+            {}, description="Headers to add to each request."
+        )
         secret: Secret | None = Field(None, description="A `whsec_` key to sign requests with.")
         format: Literal["events", "messages"] = Field(
             "events", description="Raw events, or the messages that the chat channels send."
@@ -48,18 +68,6 @@ class WebhookSink(Sink):
             if idle and self.format == "events":
                 raise ValueError(f'{idle[0]} has an effect only with format = "messages"')
             return self
-
-        @field_validator("headers")
-        @classmethod
-        def _check_headers(cls, headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
-            for name, value in headers.items():
-                if not _HEADER_NAME.fullmatch(name):
-                    raise ValueError("a header's name holds only letters, digits and dashes")
-                if name.lower() in _OWN_HEADERS:
-                    raise ValueError(f"{name} is set by the sink")
-                if not _HEADER_VALUE.fullmatch(value.get_secret_value()):
-                    raise ValueError(f"the value of {name} must be one line of ASCII")
-            return headers
 
         @field_validator("secret")
         @classmethod
@@ -82,7 +90,10 @@ class WebhookSink(Sink):
         return super().__new__(MessageWebhook if options.format == "messages" else cls)
 
     async def start(self) -> None:
-        headers = {name: value.get_secret_value() for name, value in self.options.headers.items()}
+        headers = {
+            name: value.get_secret_value() if isinstance(value, SecretStr) else value
+            for name, value in self.options.headers.items()
+        }
         self._endpoint = Endpoint(self.options.url.get_secret_value(), self.timeout, headers)
 
     async def stop(self) -> None:

@@ -5,6 +5,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from eventbus import Retry
 from eventbus.errors import UserError
+from eventbus.plugins import secrets_of
 from eventbus_sinks.webhook import signature
 from tests.notify.rig import load
 from tests.receiver import Answer
@@ -42,6 +43,14 @@ async def test_an_event_is_signed_and_keeps_its_id_on_a_retry(make_rig, receiver
         assert request.headers.get_all("content-type") == ["application/x-event"]
         with pytest.raises(WebhookVerificationError):
             Webhook(SECRET).verify(request.body + b" ", dict(request.headers))
+
+
+def test_a_header_that_is_only_a_label_is_no_secret():
+    loaded = load(
+        'type = "webhook"\nurl = "https://example.com"\n'
+        'headers = { X-Env = "production", X-Api-Key = "swordfish", X-Tenant = "a81bc0de" }'
+    )
+    assert set(secrets_of(loaded.options)) == {"https://example.com", "swordfish", "a81bc0de"}
 
 
 async def test_a_digest_that_grew_has_another_id(chat, receiver):

@@ -48,7 +48,7 @@ def decide(
                 decision = Decision(rule, action, rule["reason"] or "") if is_verdict else act(rule)
         except Exception as error:
             failure = f"Rule {rule['name']} could not be evaluated: {error}"
-            if not rule["block"] or call.event == "SessionStart":
+            if not rule["block"]:
                 warnings.append(failure)
                 continue
             decision = Decision(rule, "deny", failure)

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     Program = tuple[Any, ...]
     #: Each config key, such as `tools` or `fields.command`, with its patterns.
     Conditions = list[tuple[str, list[Program]]]
-    Loaded = list[tuple[str, list[Pattern[str]]]]
     #: The ways to write one thing, such as a path from the root and from the project.
     Value = tuple[str, ...]
 
@@ -121,32 +120,36 @@ class Matcher:
     """
 
     def __init__(self, conditions: "Conditions", unless: "list[Conditions]", strict: bool) -> None:
-        self._conditions, *self._unless = (
+        own, *exceptions = (
             [(key, [_sre.compile(*one) for one in programs]) for key, programs in table]
             for table in (conditions, *unless)
         )
+        steps = [(False, [condition]) for condition in own] + [(True, one) for one in exceptions]
+        # The user's own patterns can run away, so they come after all else that rules a call out.
+        self._steps = sorted(steps, key=lambda step: step[1][-1][0].startswith("fields."))
         self._strict = strict
 
     def mismatch(self, call: Call) -> str | None:
         """Why the call does not match, or None if it does."""
         hits: dict[str, list[Value]] = {}
-        for key, patterns in self._conditions:
-            if self._strict:
-                holds = _all_match(call.values(key), [one.fullmatch for one in patterns])
-            else:
-                hits[key] = _hits(call, key, patterns)
-                holds = bool(hits[key])
-            if not holds:
+        for is_exception, table in self._steps:
+            key, patterns = table[0]
+            if is_exception:
+                if all(self._excepts(call, hits, *condition) for condition in table):
+                    return f"excepted by unless.{key}"
+            elif self._strict:
+                if not _all_match(call.values(key), [one.fullmatch for one in patterns]):
+                    return f"no match for {key}"
+            elif not hits.setdefault(key, _hits(call, key, patterns)):
                 return f"no match for {key}"
-        for exception in self._unless:
-            if all(
-                _hits(call, key, patterns)
-                if self._strict
-                else _all_match(hits.get(key) or call.values(key), [one.search for one in patterns])
-                for key, patterns in exception
-            ):
-                return f"excepted by unless.{exception[0][0]}"
         return None
+
+    def _excepts(
+        self, call: Call, hits: "dict[str, list[Value]]", key: str, patterns: "list[Pattern[str]]"
+    ) -> bool:
+        if self._strict:
+            return bool(_hits(call, key, patterns))
+        return _all_match(hits.get(key) or call.values(key), [one.search for one in patterns])
 
 
 def _hits(call: Call, key: str, patterns: "list[Pattern[str]]") -> "list[Value]":

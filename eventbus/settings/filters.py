@@ -176,7 +176,7 @@ def _flatten(table: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
     """TOML reads `a.b = 1` as nested tables. Numbers and booleans stand for just themselves."""
     for key, value in table.items():
         name = f"{prefix}{key}".removeprefix("data.")
-        if isinstance(value, dict):
+        if isinstance(value, dict) and value:
             yield from _flatten(value, f"{name}.")
         else:
             items = value if isinstance(value, list) else [value]

@@ -22,7 +22,7 @@ _ACTIONS_WITH = {"text": ("context",), "files": ("context",), "run": ("context",
 
 
 def _as_words(run: Any) -> Any:
-    return ["/bin/sh", "-c", run] if isinstance(run, str) else run
+    return ["/bin/sh", "-c", run] if isinstance(run, str) and run.strip() else run
 
 
 class Rule(Filter):
@@ -53,6 +53,8 @@ class Rule(Filter):
         for key, actions in _ACTIONS_WITH.items():
             if getattr(self, key) and self.action not in actions:
                 raise ValueError(f"`{key}` does not go with the action {self.action}")
+        if self.run and not self.run[0].strip():
+            raise ValueError("`run` is empty")
         if self.action == "check" and not self.run:
             raise ValueError("a check needs `run`")
         if self.action == "context" and not (self.text or self.files or self.run):

@@ -19,6 +19,7 @@ unless.fields.content = "total"
 
 def test_a_rule_is_shown_as_inactive_until_its_hook_is_installed(bus, gate):
     bus.configure(RULES)
+    gate.release_daemon()
     bus.run("install", "--client-version", "2.1.358")
     assert gate(tool="Bash", command="true") == {}
     bus.configure(RULES + '[[rules]]\naction = "deny"\ntools = "Read"\npaths = ".env"')

@@ -90,7 +90,8 @@ def test_a_failure_follows_the_rules_policy_and_touches_only_its_calls(outcomes,
     )
     for toml in (rule("deny", RUNAWAY + "on_failure = 'continue'"), rule("ask", RUNAWAY)):
         assert actions(outcomes(toml, tool="Bash", command=command)) == ["failed"]
-    assert outcomes(rule("deny", RUNAWAY + "projects = 'x'"), tool="Bash", command=command) == []
+    for ruled_out in ("projects = 'x'", "unless.projects = 'shop'"):
+        assert outcomes(rule("deny", RUNAWAY + ruled_out), tool="Bash", command=command) == []
 
     (project / "loop").symlink_to("loop")
     deny = rule("deny", "tools = 'Write'\npaths = '.env'")

@@ -148,6 +148,8 @@ def test_an_exception_must_cover_every_path_and_hold_in_all_its_keys():
         ("action = 'allow'\nfields.command = 'ls'", "must name its `tools`"),
         ("action = 'allow'\ntools = 'Bash'\nevents = 'PreToolUse'", "works on PermissionRequest"),
         ("action = 'check'", "needs `run`"),
+        ("action = 'check'\nrun = ' '", "`run` is empty"),
+        ("action = 'deny'\nfields.command = {}", "valid string"),
         ("action = 'context'", "needs `text`"),
         ("action = 'context'\ntext = 'x'\non_failure = 'block'", "cannot be blocked"),
     ],

@@ -3,15 +3,15 @@
 import os
 import re
 import shlex
-import socket
 from collections.abc import Sequence
 from datetime import datetime
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import anyio
 
 from eventbus import Bus, Event, Plan, Session, Sink, State
-from eventbus.files import make_private_folder
+from eventbus.errors import UserError
 from eventbus.words import clip, duration
 from eventbus_sinks.command import feedback, inputs, process
 from eventbus_sinks.command.options import CommandOptions
@@ -19,6 +19,7 @@ from eventbus_sinks.command.schedule import key_of, plan_runs
 
 OUTPUT_LIMIT = 8000
 _COMMAND_LIMIT = 500
+_REMOTE_HOST = "remote"
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")
 
 
@@ -38,6 +39,9 @@ class CommandSink(Sink):
         super().__init__(name, options, state, bus)
         if options.for_one_file:
             self.events = ("PostToolUse",)
+        chosen = bus.chosen_events or self.events
+        if options.only_finished and not any(fnmatchcase("Stop", one) for one in chosen):
+            raise UserError(f"sinks.{name}: only_finished needs Stop among the events")
         self._running: dict[str, anyio.Event] = {}
 
     @property
@@ -54,7 +58,7 @@ class CommandSink(Sink):
         options, session = self.options, event.session
         if reason := self.bus.filtered(event):
             return reason
-        if event.host != socket.gethostname():
+        if event.host == _REMOTE_HOST:
             return "the session is on another machine"
         if not options.folder and not os.path.isabs(event.project or ""):
             return "the event has no project to run in, and the sink has no folder"
@@ -106,7 +110,6 @@ class CommandSink(Sink):
             stdin=last.to_json().decode() + "\n",
             timeout=self.timeout,
         )
-        make_private_folder(self.bus.folder)
         result = await process.run(job, self._lock_file)
         checked = files if options.for_one_file or "{files}" in options.command else []
         with anyio.CancelScope(shield=True):  # the work is done, so a shutdown waits for this

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from eventbus.errors import did_you_mean
 from eventbus.options import Seconds, Secret, Table, UserPath
@@ -13,8 +13,17 @@ PLACEHOLDERS = ("{file}", "{files}", "{project}")
 _WHOLE = re.compile(r"\{\s*[A-Za-z_]+\s*\}")
 _EMBEDDED = re.compile(r"(?<!\$)\{(?:file|files|project)\}")
 
-_Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
-_Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("a program cannot be given a NUL character")
+    return text
+
+
+def _as_variable(name: str) -> str:
+    if not (name.isascii() and name.isidentifier()):
+        raise ValueError("the name of a variable has only letters, digits and _")
+    return name
 
 
 def _as_suffix(extension: str) -> str:
@@ -22,6 +31,10 @@ def _as_suffix(extension: str) -> str:
     if not bare or re.search(r"[*?/,\s]", bare):
         raise ValueError('expected the ending of a file name, such as "py"')
     return f".{bare}"
+
+
+_Text = Annotated[str, AfterValidator(_without_nul)]
+_Variable = Annotated[str, AfterValidator(_as_variable)]
 
 
 class CommandOptions(Table):

@@ -6,7 +6,8 @@ import os
 import re
 import secrets
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from select import select
@@ -15,9 +16,9 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from eventbus.errors import UserError
-from eventbus.files import write_atomically
+from eventbus.files import make_private_folder, write_atomically
 from eventbus.home import Home
-from eventbus.hook.approve import FOLDER, FORMAT, REPLY_SECONDS, SWITCH
+from eventbus.hook.approve import FOLDER, FORMAT, REPLY_SECONDS, SWITCH, WATCHED
 from eventbus.settings.web import ApprovalSettings
 
 MAX_REASON = 500
@@ -65,6 +66,17 @@ def waiting_ids(home: Home) -> frozenset[str]:
                 os.close(_connect(home, name))
                 found.add(name)
     return frozenset(found)
+
+
+@contextmanager
+def watching(home: Home) -> Iterator[None]:
+    """Lets the hooks know that a page is open."""
+    path = home.root / FOLDER / WATCHED
+    make_private_folder(path.parent)
+    with suppress(FileExistsError):
+        os.mkfifo(path, 0o600)
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb"):
+        yield
 
 
 def read(home: Home, request_id: str) -> Request:

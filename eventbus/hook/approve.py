@@ -19,6 +19,8 @@ FORMAT = 1
 FOLDER = "approvals"
 #: Holds the seconds to wait. Approvals are on while this file exists.
 SWITCH = "enabled.json"
+#: A FIFO that has a reader while a page is open.
+WATCHED = "watched"
 #: A larger request is more than anyone reads, so it can only be denied.
 MAX_SHOWN = 200_000
 REPLY_SECONDS = 2.0
@@ -69,6 +71,9 @@ class _Request:
         self.tool_input = fields["tool_input"]
         self.since, self.started = time.time(), time.monotonic()
         self.terminal = _Terminal()
+        # The client shows a subagent's dialog only after this hook. With no page, make way.
+        attended = _setting(b"CLAUDE_CODE_SESSION_ATTENDED") == "1"
+        self.needs_page = attended and "agent_id" in self.context
 
     def hold(self) -> None:
         name = posix.urandom(4).hex()
@@ -88,7 +93,11 @@ class _Request:
 
     def _is_open(self) -> bool:
         waited = time.monotonic() - self.started
-        return waited < wait_seconds(self.home) and not self.terminal.has_moved_on()
+        return (
+            waited < wait_seconds(self.home)
+            and not self.terminal.has_moved_on()
+            and (not self.needs_page or _has_reader(f"{self.folder}/{WATCHED}"))
+        )
 
     def _serve(self, message: dict[str, object]) -> bool:
         """True if the message ended the wait."""
@@ -160,6 +169,14 @@ class _Terminal:
         if self.dialog is None and now[0] == "waiting":
             self.dialog = now
         return self.dialog not in (None, now)
+
+
+def _has_reader(fifo: str) -> bool:
+    try:
+        posix.close(posix.open(fifo, posix.O_WRONLY | posix.O_NONBLOCK))
+    except OSError:
+        return False
+    return True
 
 
 def _send(reply: int, value: dict[str, object]) -> None:

@@ -19,8 +19,11 @@ from eventbus.web.site import Site
 MAX_INBOX = 10_000
 
 
-class _Answer(msgspec.Struct, forbid_unknown_fields=True):
+class _Named(msgspec.Struct, forbid_unknown_fields=True):
     id: str
+
+
+class _Answer(_Named):
     action: Literal["allow", "deny"]
     reason: str = ""
 
@@ -41,6 +44,12 @@ async def answer(site: Site, request: Request) -> object:
     await to_thread.run_sync(
         lambda: channel.answer(site.home, card.id, given.action, origin="web", reason=given.reason)
     )
+    return {}
+
+
+async def withdraw(site: Site, request: Request) -> object:
+    given = msgspec.json.decode(await request.body(), type=_Named)
+    await to_thread.run_sync(channel.withdraw, site.home, given.id)
     return {}
 
 

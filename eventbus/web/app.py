@@ -12,7 +12,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from eventbus.approvals.channel import Gone, waiting_ids
+from eventbus.approvals.channel import Gone
 from eventbus.errors import UserError
 from eventbus.queue.interface import QueueUnavailable
 from eventbus.web import actions, activity, pages
@@ -32,7 +32,7 @@ _VIEWS: tuple[Handler, ...] = (
     pages.sinks,
     activity.activity,
 )
-_ACTIONS: tuple[Handler, ...] = (actions.answer, actions.replay)
+_ACTIONS: tuple[Handler, ...] = (actions.answer, actions.withdraw, actions.replay)
 _STATUS_OF: dict[type[Exception], int] = {
     UserError: 400,
     msgspec.DecodeError: 400,
@@ -61,7 +61,7 @@ def build_app(site: Site, token: str, closing: Callable[[], bool]) -> ASGIApp:
         )
 
     async def live(site: Site, _: Request) -> Response:
-        return Signals(site.archive, lambda: site.team or waiting_ids(site.home), closing)
+        return Signals(site, closing)
 
     routes: list[BaseRoute] = [route(view, "GET", token) for view in (*_VIEWS, live)]
     if not site.team:

@@ -2,14 +2,16 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing, suppress
+from contextlib import aclosing, nullcontext, suppress
 
 import anyio
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from eventbus.queue.interface import Archive, QueueUnavailable
+from eventbus.approvals.channel import waiting_ids, watching
+from eventbus.queue.interface import QueueUnavailable
 from eventbus.queue.query import Query
+from eventbus.web.site import Site
 
 #: A sink's backlog and health change with no event, so there is a signal at least this often.
 QUIET_SECONDS = 3
@@ -18,23 +20,22 @@ _GATHER_SECONDS = 0.01
 
 
 class Signals(StreamingResponse):
-    """One signal for any number of new events, or for a change in what `watched` returns."""
+    """One signal for any number of new events, or when a permission request comes or goes."""
 
-    def __init__(
-        self, archive: Archive, watched: Callable[[], object], closing: Callable[[], bool]
-    ) -> None:
+    def __init__(self, site: Site, closing: Callable[[], bool]) -> None:
         super().__init__(
             self._signals(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"}
         )
-        self._archive, self._watched, self._closing = archive, watched, closing
+        self._site, self._closing = site, closing
         self._changed = asyncio.Event()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._follow)
-            tasks.start_soon(self._watch)
-            await super().__call__(scope, receive, send)
-            tasks.cancel_scope.cancel()
+        with nullcontext() if self._site.team else watching(self._site.home):
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._follow)
+                tasks.start_soon(self._watch)
+                await super().__call__(scope, receive, send)
+                tasks.cancel_scope.cancel()
 
     async def _signals(self) -> AsyncIterator[bytes]:
         while not self._closing():
@@ -47,16 +48,16 @@ class Signals(StreamingResponse):
     async def _follow(self) -> None:
         while True:
             with suppress(QueueUnavailable):  # the page learns of it when it looks
-                async with aclosing(self._archive.follow(Query())) as events:
+                async with aclosing(self._site.archive.follow(Query())) as events:
                     async for _ in events:
                         self._changed.set()
             await anyio.sleep(1)
 
     async def _watch(self) -> None:
-        before = self._watched()
+        before = None
         while True:
-            await anyio.sleep(_LOOK_SECONDS)
-            now = self._watched()
-            if now != before or self._closing():
+            waiting = None if self._site.team else waiting_ids(self._site.home)
+            if waiting != before or self._closing():
                 self._changed.set()
-            before = now
+            before = waiting
+            await anyio.sleep(_LOOK_SECONDS)

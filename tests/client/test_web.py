@@ -204,6 +204,25 @@ def test_a_request_answered_in_the_terminal_leaves_the_page(bus, claude, page):
     assert decisions(bus) == []
 
 
+def test_a_subagents_request_can_be_handed_to_the_terminal(bus, claude, page):
+    bus.configure(LONG_WAIT)
+    bus.run("install")
+    helper = call("Agent", description="Help", prompt="Touch it", subagent_type="general-purpose")
+    claude.api.script("Delegate", helper)
+    claude.api.script("Touch it", call("Bash", command="touch made"))
+    visit(bus, page)
+    terminal = claude.open_terminal()
+    terminal.submit("Delegate")
+
+    expect(page.locator(".approval")).to_contain_text("(general-purpose) asks to use Bash")
+    assert "Do you want" not in terminal.screen()
+    button(page, "Ask in the terminal").click()
+
+    terminal.expect("Do you want")
+    expect(page.locator(".approval")).to_have_count(0)
+    assert decisions(bus) == []
+
+
 def test_after_the_wait_the_terminals_dialog_stands(bus, claude):
     bus.configure("[approvals]\nenabled = true\nwait = 2\n")
     bus.run("install")

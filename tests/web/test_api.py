@@ -75,7 +75,7 @@ async def test_nothing_is_read_or_done_without_the_token(connect, token):
 
     for view in VIEWS:
         assert (await web.get(f"/api/{view}", params={"token": TOKEN})).status_code == 401
-    for action in ("answer", "replay"):
+    for action in ("answer", "withdraw", "replay"):
         assert (await web.post(f"/api/{action}", json={})).status_code == 401
     assert (await web.get("/healthz")).text == "ok"
 
@@ -195,7 +195,7 @@ async def test_the_teams_view_changes_nothing_and_shows_nothing_local(
     await queue.append([summary(path, "done", 0, project=path, counts=counts) for path in projects])
 
     assert (await get(web, "sessions"))["approvals"] == []
-    for action in ("answer", "replay", "hooks"):
+    for action in ("answer", "withdraw", "replay", "hooks"):
         response = await web.post(f"/api/{action}", json={"id": asking.id, "action": "allow"})
         assert (response.status_code, "read-only" in response.text) == (404, True)
     (row,) = (await get(web, "activity", days=7))["rows"]

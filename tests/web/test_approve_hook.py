@@ -183,6 +183,16 @@ def test_it_does_not_wait_when_disabled_or_off(bus):
     assert run_hook(bus, stdin) == (0, b"", b"")
 
 
+def test_a_subagents_dialog_is_held_back_only_while_a_page_is_open(bus):
+    request, attended = REQUEST | {"agent_id": "a1"}, {"CLAUDE_CODE_SESSION_ATTENDED": "1"}
+    with channel.watching(bus.home):
+        asking = Asking(bus, request, env=attended)
+        assert channel.read(bus.home, asking.id).agent_id == "a1"
+
+    assert asking.decision() is None
+    assert run_hook(bus, json.dumps(request).encode(), **attended) == (0, b"", b"")
+
+
 def test_it_works_in_a_long_and_odd_state_path(tmp_path):
     bus = Sandbox(tmp_path / "other", state_name="é '" + "long" * 50)
     try:

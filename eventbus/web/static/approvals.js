@@ -34,6 +34,7 @@ function approval(card, settled, page) {
     event.preventDefault();
     answer("deny", event.target.elements.reason.value);
   };
+  const withdraw = () => page.act("withdraw", { id: card.id }, "Left to the terminal");
   const place = h(
     "a",
     { href: link("session", { id: card.session_id }) },
@@ -71,6 +72,9 @@ function approval(card, settled, page) {
         "aria-label": "Reason for denying",
       }),
       h("button", "Deny"),
+      // A subagent's dialog does not open while the request is here.
+      card.subagent &&
+        h("button.handover", { type: "button", onclick: withdraw }, "Ask in the terminal"),
     ),
   );
 }

@@ -15,7 +15,7 @@ from benchmarks.measure import rows_of, table
 NAMES = [
     module.name
     for module in pkgutil.iter_modules(benchmarks.__path__)
-    if module.name != "measure" and not module.name.startswith("_")
+    if module.name not in ("measure", "filling") and not module.name.startswith("_")
 ]
 
 

@@ -40,6 +40,8 @@ BUS_EVENTS = frozenset(
     ApprovalDecided""".split()  # noqa: SIM905
 )
 
+REMOTE_HOST = "remote"
+
 _SUBJECT_KEYS = ("command", "file_path", "notebook_path", "url", "pattern", "query", "description")
 
 
@@ -60,6 +62,11 @@ class Event(msgspec.Struct, kw_only=True):
     session: Session | None = None
     #: True if a program that a sink started caused this event.
     nested: bool = False
+
+    @property
+    def remote(self) -> bool:
+        """It came over HTTP, so its paths and processes are another machine's."""
+        return self.host == REMOTE_HOST
 
     @property
     def tool(self) -> str | None:

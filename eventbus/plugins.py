@@ -42,7 +42,7 @@ def load_sink(name: str, settings: SinkSettings) -> LoadedSink:
         raise UserError(f"sinks.{name}.type: {error}") from None
     if cls.host_only and settings.run_on == "workers":
         raise UserError(f"sinks.{name}.run_on: this sink needs the session's files on the host")
-    return LoadedSink(name, settings, cls, _validate_options(name, settings, cls))
+    return LoadedSink(name, settings, cls, validate_options(name, settings, cls))
 
 
 def load_class(sink_type: str) -> type[Sink]:
@@ -115,7 +115,7 @@ def _is_sink(value: object) -> bool:
     return isinstance(value, type) and issubclass(value, Sink)
 
 
-def _validate_options(name: str, settings: SinkSettings, cls: type[Sink]) -> BaseModel:
+def validate_options(name: str, settings: SinkSettings, cls: type[Sink]) -> BaseModel:
     model: type[BaseModel] = getattr(cls, "Options", Table)
     own_keys = settings.model_extra or {}
     given = {key: _from_env(name, key, value) for key, value in own_keys.items()}

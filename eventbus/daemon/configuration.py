@@ -12,7 +12,7 @@ from eventbus.daemon.surroundings import HostSurroundings
 from eventbus.dispatch.dispatcher import Dispatcher
 from eventbus.errors import UserError
 from eventbus.files import write_atomically
-from eventbus.gate.registration import inactive_rules
+from eventbus.gate.registration import inactive_rules, keep_as_last_good
 from eventbus.home import Home
 from eventbus.notes import tell_user
 from eventbus.plugins import secrets_of
@@ -64,6 +64,7 @@ class Configuration:
             faults = inactive_rules(home, settings)
             with suppress(OSError):  # a full disk must not stop the sinks
                 apply_settings(home, settings.approvals)
+                keep_as_last_good(home, settings.rules)
                 self._save_last_good()
         await self._dispatcher.apply(self.settings.sinks_on("host"), patience)
         faults += [f"{home.config}: {fault}" for fault in self._dispatcher.faults.values()]

@@ -136,6 +136,7 @@ class Lane:
                     await self._send(sender, batch, now)
                 else:
                     sends.start_soon(self._send, sender, batch, now)
+                    next_turn = 0  # let it begin before the sink plans again
 
     async def _send(self, sender: Sender, batch: list[Event], started: float) -> None:
         await sender.deliver(batch)

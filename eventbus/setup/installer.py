@@ -68,10 +68,10 @@ def carry_out_install(home: Home, plan: Plan) -> None:
         write_atomically(home.config.resolve(), plan.config.text.encode())
     # Without bytecode, a hook that cannot write to its package compiles itself on every run.
     compileall.compile_dir(Path(eventbus.hook.__file__).parent, quiet=2)
-    after_install(home, plan.config.settings)
     apply_settings(home, plan.config.settings.approvals)
     _save(home, plan.change)
     write_installs(home, read_installs(home) | {plan.change.after.path.resolve(): plan.record})
+    after_install(home, plan.config.settings)  # it reads the hooks that were just written
     if client.stop(home):
         client.wake(home)  # the new code takes over what is still owed
 

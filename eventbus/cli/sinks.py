@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import os
 import shlex
 import sys
 import threading
@@ -57,8 +58,8 @@ def sinks(types: tuple[str, ...], as_json: bool) -> None:
         if name in installed:
             dist = installed[name].dist
             found.append(_SinkType(name, f"{dist.name} {dist.version}" if dist else None))
-        elif ".py" in name:
-            found.append(_SinkType(str(Path(name).expanduser().absolute()), None))
+        elif name.partition(":")[0].endswith(".py"):
+            found.append(_SinkType(os.path.abspath(os.path.expanduser(name)), None))
         else:
             raise UserError(f"No sink type '{name}' is installed{did_you_mean(name, installed)}")
 
@@ -118,8 +119,8 @@ def _kind(field: dict[str, Any], definitions: dict[str, Any]) -> str:
         return " or ".join(map(json.dumps, field["enum"]))
     if field.get("writeOnly"):
         return "secret"
-    if field.get("format") == "path":
-        return "path"
+    if field.get("format") in ("path", "seconds"):
+        return str(field["format"])
     kind: str = field.get("type", "any")
     return _KINDS.get(kind, kind)
 
@@ -170,7 +171,7 @@ def new_sink(name: str, into: Path) -> None:
         f"\nInstall it beside eventbus, and test it:\n"
         f"  {python} -m pip install --editable {folder} pytest\n"
         f"  {python} -m pytest {folder}\n"
-        f"If eventbus came from pipx or uv tool, see docs/writing-sinks.md for the first step.\n"
-        f"\nThen add this to your config:\n"
+        f"If eventbus came from pipx or uv tool, use `pipx inject` or `uv tool install --with`.\n"
+        f"\nThen run `eventbus stop`, so that the next daemon finds it, and add to your config:\n"
         f'  [sinks.{name}]\n  type = "{name}"\n  path = "~/{name}.log"'
     )

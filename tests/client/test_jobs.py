@@ -56,8 +56,9 @@ def test_the_claude_that_a_job_starts_starts_no_job(bus, claude):
         DISABLE_AUTOUPDATER = "1"
     """)
     bus.run("install")
-    claude.api.script("Do the work", Reply("It is done."))
+    # This one first: the review also reads the event on its stdin, which holds the other prompt.
     claude.api.script("Review the work", Reply("It looks right."))
+    claude.api.script("Do the work", Reply("It is done."))
 
     claude.print("Do the work")
     bus.flush()

@@ -118,6 +118,11 @@ async def test_a_killed_supervisor_is_a_fault_and_leaves_no_orphan(tmp_path):
             await anyio.sleep(0.01)
 
 
+async def test_a_job_that_was_ended_with_its_supervisor_gives_no_result(tmp_path):
+    with pytest.raises(RuntimeError, match="supervisor ended early"):
+        await run(tmp_path, "sh", "-c", "kill $PPID; exec sleep 300")
+
+
 async def test_a_new_daemon_waits_for_the_jobs_of_the_last_one(tmp_path):
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(run, tmp_path, "sh", "-c", "echo $$ > pids; sleep 0.3; touch ended")

@@ -19,7 +19,6 @@ from eventbus_sinks.command.schedule import key_of, plan_runs
 
 OUTPUT_LIMIT = 8000
 _COMMAND_LIMIT = 500
-_REMOTE_HOST = "remote"
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")
 
 
@@ -58,7 +57,7 @@ class CommandSink(Sink):
         options, session = self.options, event.session
         if reason := self.bus.filtered(event):
             return reason
-        if event.host == _REMOTE_HOST:
+        if event.remote:
             return "the session is on another machine"
         if not options.folder and not os.path.isabs(event.project or ""):
             return "the event has no project to run in, and the sink has no folder"

@@ -9,6 +9,7 @@ of it costs the daemon nothing.
 import fcntl
 import json
 import os
+import queue
 import signal
 import subprocess
 import sys
@@ -23,6 +24,7 @@ GRACE_SECONDS = 2
 #: How much is kept of each end of the output.
 KEPT_BYTES = 32_768
 _NICENESS = 10
+_LONGEST_WAIT = 365 * 86_400  # the system's timers overflow on an absurd timeout
 _CANNOT_START = 127  # as in a shell
 
 
@@ -44,11 +46,13 @@ class _Capture:
 
 def supervise(job: dict[str, Any]) -> dict[str, Any] | None:
     """Run the job to its end or its timeout. None if it was called off before that."""
-    over, called_off = threading.Event(), threading.Event()
+    over = queue.SimpleQueue[None]()  # unlike an Event, it is safe in a signal handler
+    called_off = False
 
     def call_off(*_: object) -> None:
-        called_off.set()
-        over.set()
+        nonlocal called_off
+        called_off = True
+        over.put(None)
 
     signal.signal(signal.SIGTERM, call_off)
     started = time.monotonic()
@@ -70,13 +74,17 @@ def supervise(job: dict[str, Any]) -> dict[str, Any] | None:
     capture = _Capture()
     reader = _in_thread(lambda: capture.read(_pipe(child.stdout)))
     _in_thread(lambda: _feed(_pipe(child.stdin), job["stdin"].encode()))
-    _in_thread(child.wait, then=over.set)
+    _in_thread(child.wait, then=lambda: over.put(None))
     _in_thread(lambda: os.read(0, 1), then=call_off)
 
-    timed_out = not over.wait(min(job["timeout"], threading.TIMEOUT_MAX))
+    timed_out = False
+    try:
+        over.get(timeout=min(job["timeout"], _LONGEST_WAIT))
+    except queue.Empty:
+        timed_out = True
     seconds = time.monotonic() - started
     _end_group(child.pid)  # also after a normal exit, for what it left in the background
-    if called_off.is_set():
+    if called_off:
         return None
     reader.join(1)  # a process that left the group can hold the pipe open for ever
     return {

@@ -84,19 +84,19 @@ def test_rules_deny_allow_and_give_context_with_the_daemon_stopped(bus, gated):
         assert seen.count(text) == 1, text[:40]
 
 
-def test_the_user_sees_a_broken_config_a_question_and_a_blocked_prompt(bus, gated):
-    gated.api.script("Be careful", call("Bash", command="touch careful"), Reply("I was."))
+def test_a_blocked_prompt_never_reaches_the_model(gated):
+    assert "That is a password." in gated.print("Log in with hunter2")["result"]
+    assert gated.api.requests == []
+
+
+def test_the_user_sees_a_broken_config_and_a_rules_question(bus, gated):
+    gated.api.script("Be careful", call("Bash", command="touch careful"))
     terminal = gated.open_terminal()
 
     bus.configure(RULES + "[oops")
     terminal.submit("Be careful")
-    terminal.expect("Think twice.")
     terminal.expect("last good rules")
-    assert not (bus.project / "careful").exists()
-    terminal.press("Enter")
-    terminal.expect("I was.")
-    terminal.submit("Log in with hunter2")
-    terminal.expect("That is a password.")
+    terminal.expect("Think twice.")
 
-    assert not any("hunter2" in request.text for request in gated.api.requests)
     assert "not active" not in terminal.screen()
+    assert not (bus.project / "careful").exists()

@@ -47,7 +47,7 @@ class Intake:
                 batch.pipeline.load(known.session, known.memo)
             await batch.run(batch.fold)
             if batch.rejections:
-                rejected.keep(self._home.rejected, batch.rejections, self.scrubber.redactor.redact)
+                rejected.keep(self._home.rejected, batch.rejections, self.scrubber.redactor)
             await self._queue.commit(batch.events, _tracked(batch.pipeline), batch.counts)
             for token in batch.probes:
                 await self._queue.remember("probe", token)

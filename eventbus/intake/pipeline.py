@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from eventbus.event import LIFECYCLE, Event
+from eventbus.event import LIFECYCLE, REMOTE_HOST, Event
 from eventbus.intake import machine
 from eventbus.intake.deletions import deleted_paths
 from eventbus.intake.envelope import Envelope, Stamp, derived_id, microseconds_of, time_of
@@ -20,9 +20,6 @@ from eventbus.intake.transcript import Ending, find_ending
 from eventbus.privacy.scrub import Scrubber
 from eventbus.session import Session, Turn
 from eventbus.words import clip
-
-#: The `host` of events that came over HTTP.
-REMOTE_HOST = "remote"
 
 _LIFECYCLE = frozenset(LIFECYCLE)
 #: Events that show a turn to be over, and the cause that each stands for.

@@ -1,7 +1,7 @@
 """Keeping what could not become an event, for the user to look at."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -10,11 +10,10 @@ from msgspec import Struct
 from eventbus.files import write_atomically
 from eventbus.hook.shim import new_id
 from eventbus.intake.inbox import is_event_id
+from eventbus.privacy.redact import Redactor
 
 MAX_FILES = 100
 MAX_BYTES = 64 << 10
-#: Redacted along with the part that is kept, so that a secret across the cut is seen whole.
-_MARGIN = 8 << 10
 _ESCAPE = re.compile(r'\\[nrt"/\\]')
 _UNESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 
@@ -25,23 +24,23 @@ class Rejection(Struct):
     content: bytes
 
 
-def keep(folder: Path, rejections: Sequence[Rejection], redact: Callable[[str], str]) -> None:
+def keep(folder: Path, rejections: Sequence[Rejection], redactor: Redactor) -> None:
     for rejection in rejections[-MAX_FILES:]:
         name = rejection.name if is_event_id(rejection.name) else new_id()
         record = {
             "v": 1,
-            "reason": redact(_as_text(rejection.reason.encode(errors="replace")))[:500],
+            "reason": redactor.redact(_as_text(rejection.reason.encode(errors="replace")))[:500],
             "bytes": len(rejection.content),
-            "text": _excerpt(rejection.content, redact),
+            "text": _excerpt(rejection.content, redactor),
         }
         write_atomically(folder / f"{name}.json", msgspec.json.encode(record) + b"\n")
     for old in sorted(folder.glob("*.json"))[:-MAX_FILES]:
         old.unlink(missing_ok=True)
 
 
-def _excerpt(content: bytes, redact: Callable[[str], str]) -> str:
-    text = redact(_as_text(content[: MAX_BYTES + _MARGIN]))
-    return (text[:-_MARGIN] if len(content) > MAX_BYTES + _MARGIN else text)[:MAX_BYTES]
+def _excerpt(content: bytes, redactor: Redactor) -> str:
+    # Much more is decoded than is kept, so that a secret across the cut is seen whole.
+    return redactor.redact_slice(_as_text(content[: 8 * MAX_BYTES]), 0, MAX_BYTES)[:MAX_BYTES]
 
 
 def _as_text(content: bytes) -> str:

@@ -173,6 +173,14 @@ def test_tasks_survive_disorder_and_can_be_deleted(working):
     assert update(taskId="1", status="deleted") == []
 
 
+def test_the_current_request_keeps_more_files_than_past_ones(working):
+    for n in range(120):
+        working.say("PostToolUse", "A", tool_name="Write", tool_input={"file_path": f"/{n}.py"})
+    assert len(working.say("Stop", "A").request.files) == 120
+    first, _ = working.say("UserPromptSubmit", "B", prompt="Second").requests
+    assert first.files == [f"/{n}.py" for n in range(90, 120)]
+
+
 def test_a_long_session_has_a_bounded_summary(story):
     for n in range(130):
         long = f"{n} " + "word " * 1000

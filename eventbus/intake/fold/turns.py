@@ -6,7 +6,15 @@ import msgspec
 from msgspec.structs import replace
 
 from eventbus.event import Event
-from eventbus.intake.fold.bounds import LINE, NAME, PROSE, REQUESTS, push, text_at
+from eventbus.intake.fold.bounds import (
+    FILES_OF_PAST_REQUEST,
+    LINE,
+    NAME,
+    PROSE,
+    REQUESTS,
+    push,
+    text_at,
+)
 from eventbus.intake.fold.dialogs import keep_verdict, take_verdict
 from eventbus.intake.memo import Before, Memo
 from eventbus.session import Outcome, Request, Session, Turn
@@ -61,6 +69,9 @@ def take_prompt(session: Session, memo: Memo, event: Event) -> None:
         request.outcome, request.ended_at = "working", None
     else:
         request = Request(event.id, text_at(event, PROSE, "prompt"), event.time)
+        for past in session.requests:
+            if past.outcome != "working":
+                del past.files[:-FILES_OF_PAST_REQUEST]
         session.requests.append(request)
         del session.requests[1 : 1 - REQUESTS]
         session.counts.prompts += 1

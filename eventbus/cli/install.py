@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from eventbus.cli.output import printable
+from eventbus.cli.output import printable, progress
 from eventbus.home import Home
 from eventbus.setup.client_version import Version
 from eventbus.setup.command import Hook
@@ -96,7 +96,8 @@ def install(
     edits = _edits(urls, approvals)
     plan = plan_install(home, _settings_path(project, settings), edits, client_version)
     if not dry_run:
-        carry_out_install(home, plan)
+        with progress("Installing"):
+            carry_out_install(home, plan)
     _report_change(home, plan.change, dry_run)
     _report_plan(home, plan, edits, dry_run)
     if not dry_run:
@@ -114,7 +115,8 @@ def uninstall(home: Home, project: bool, settings: Path | None, dry_run: bool) -
 
     change = plan_uninstall(home, _settings_path(project, settings))
     if not dry_run:
-        carry_out_uninstall(home, change)
+        with progress("Uninstalling"):
+            carry_out_uninstall(home, change)
     _report_change(home, change, dry_run)
     files = {hook.file.resolve() for hook in registered_hooks(home)}
     for file in sorted(files - {change.before.path.resolve()}):

@@ -19,7 +19,13 @@ def hook_command(home: Home, module: str = "shim") -> list[str]:
     """Runs `main` of a module in `eventbus.hook`. It needs no shell and no environment."""
     package = Path(eventbus.__file__).parent
     arguments = [str(package), str(home.root), str(home.config)]
-    return [sys.executable, "-IS", "-c", _BOOTSTRAP.format(module), *arguments]
+    return [_interpreter(), "-IS", "-c", _BOOTSTRAP.format(module), *arguments]
+
+
+def _interpreter() -> str:
+    """A virtual environment has several names for it, and the command must not depend on which."""
+    in_venv = sys.prefix != sys.base_prefix
+    return str(Path(sys.executable).with_name("python")) if in_venv else sys.executable
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ def carry_out_install(home: Home, plan: Plan) -> None:
     _save(home, plan.change)
     write_installs(home, read_installs(home) | {plan.change.after.path.resolve(): plan.record})
     after_install(home, plan.config.settings)  # it reads the hooks that were just written
-    if client.stop(home):
+    if _stop_daemon(home):
         client.wake(home)  # the new code takes over what is still owed
 
 
@@ -87,7 +87,7 @@ def carry_out_uninstall(home: Home, change: Change) -> None:
     if installs.pop(change.after.path.resolve(), None):
         write_installs(home, installs)
     if not registered_hooks(home):
-        client.stop(home)
+        _stop_daemon(home)
 
 
 def backup_path(home: Home, path: Path) -> Path:
@@ -102,6 +102,13 @@ def _save(home: Home, change: Change) -> None:
         write_atomically(backup_path(home, before.path), (before.text or "").encode())
     if after.text != before.text:
         after.write()
+
+
+def _stop_daemon(home: Home) -> bool:
+    try:
+        return client.stop(home)
+    except UserError as error:
+        raise UserError(f"the settings are saved, but {error} See `eventbus doctor`.") from None
 
 
 def _without_hooks(current: SettingsFile, install: Install | None) -> SettingsFile:

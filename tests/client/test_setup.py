@@ -1,11 +1,9 @@
 import json
-import sys
-from pathlib import Path
 
 import pytest
 
-import eventbus
 from eventbus import client
+from eventbus.setup.command import hook_command
 from tests.harness.api import Reply, call
 from tests.receiver import Receiver
 
@@ -75,9 +73,9 @@ def test_the_user_is_told_in_the_terminal_and_claude_is_not(bus, claude):
 def test_a_session_works_after_the_installation_was_deleted(bus, claude, gone):
     bus.configure("[[rules]]\naction = 'deny'\ntools = ['Bash']\nreason = 'No.'")
     bus.run("install", "--approvals")
-    path = Path(eventbus.__file__).parent if gone == "package" else sys.executable
+    path = hook_command(bus.home)[{"interpreter": 0, "package": -3}[gone]]
     text = claude.settings.read_text()
-    claude.settings.write_text(text.replace(json.dumps(str(path)), '"/gone"'))
+    claude.settings.write_text(text.replace(json.dumps(path), '"/gone"'))
     claude.allow("Bash")
     claude.api.script("Make a file", call("Bash", command="touch made"), Reply("It is made."))
 

@@ -1,19 +1,21 @@
 import json
 import shutil
 import signal
-import sys
 from pathlib import Path
 
 import msgspec
 import pytest
 
 import eventbus
+from eventbus.home import Home
 from eventbus.settings import load_settings
+from eventbus.setup.command import hook_command
 from eventbus.setup.doctor import storage
 from eventbus.setup.doctor.hooks import check_hooks, check_switches
 from tests.receiver import Answer, Receiver
 from tests.sandbox import eventually, payload
 
+PYTHON = hook_command(Home.from_env())[0]
 RULE = "[[rules]]\naction = 'deny'\ntools = ['Bash']\nreason = 'No.'"
 
 
@@ -55,8 +57,8 @@ def change(path, edit):
             lambda bus, file: change(file, lambda v: v["hooks"]["Stop"].extend(v["hooks"]["Stop"])),
             "the Stop hook is there twice",
         ),
-        (lambda bus, file: replace(file, sys.executable, "/gone/python"), "python, which is gone"),
-        (lambda bus, file: replace(file, sys.executable, "/bin/sh"), "another installation"),
+        (lambda bus, file: replace(file, PYTHON, "/gone/python"), "python, which is gone"),
+        (lambda bus, file: replace(file, PYTHON, "/bin/sh"), "another installation"),
         (lambda bus, file: replace(file, bus.home.root, "/other"), "they feed /other"),
         (lambda bus, file: bus.configure(RULE), "PreToolUse (for rules)"),
         (lambda bus, file: bus.configure("approvals.enabled = true"), "(for approvals)"),
@@ -86,7 +88,7 @@ def test_only_differing_hooks_in_two_files_are_doubled(bus, cli):
     cli("install")
     cli("install", "--project")
     assert hook_troubles(bus) == ""
-    replace(project, sys.executable, "/bin/sh")
+    replace(project, PYTHON, "/bin/sh")
     assert f"own copy → Run `eventbus uninstall --settings {project}`" in hook_troubles(bus)
 
 
@@ -136,6 +138,9 @@ def test_a_daemon_that_crashes_is_reported_with_the_cause_from_its_log(bus, cli)
     bus.home.wake.mkdir()
     assert "it does not come up. Its log says: " in (found := doctor(cli))
     assert str(bus.home.wake) in found
+
+    bus.home.wake.rmdir()
+    assert doctor(cli, status=0) == ""  # at once, although hooks still hold off
 
 
 def test_a_bus_goes_from_healthy_to_failing_to_suspended(bus, cli):

@@ -1,5 +1,6 @@
 import json
 import stat
+import sys
 import tomllib
 
 import pytest
@@ -249,6 +250,14 @@ def test_an_edit_changes_one_value_in_any_layout(text):
     assert tomllib.loads(edited.removeprefix("\ufeff")) == expected
     assert [edited.count(mark) for mark in "#\ufeff"] == [text.count(mark) for mark in "#\ufeff"]
     assert edited.count("\r") == (edited.count("\n") if "\r" in text else 0)
+
+
+def test_each_name_of_the_interpreter_gives_the_same_hooks(bus, cli, monkeypatch):
+    monkeypatch.setattr(sys, "prefix", "/venv")
+    monkeypatch.setattr(sys, "executable", "/venv/bin/python3.11")
+    cli("install")
+    monkeypatch.setattr(sys, "executable", "/venv/bin/python3")
+    assert "up to date" in cli("install")
 
 
 def test_install_replaces_a_running_daemon_and_uninstall_stops_it(bus):

@@ -13,6 +13,7 @@ import psutil
 from eventbus import client
 from eventbus.errors import UserError, describe
 from eventbus.home import Home
+from eventbus.hook.launch import start_daemon
 from eventbus.intake.normalize import PROBE
 from eventbus.queue.interface import QueueUnavailable
 from eventbus.queue.sqlite import DatabaseDamaged, SqliteQueue
@@ -28,6 +29,9 @@ async def probe(home: Home, command: list[str]) -> Finding:
     old_log = _log_tail(home)
     if failure := _run_hook(command, token):
         return Finding("probe", "fault", f"the hook failed: {failure}", "Run `eventbus install`.")
+    # Hooks pause after a failed start. This does nothing if the hook has found or started a daemon.
+    with suppress(OSError):  # a lock that cannot be opened: the probe does not arrive
+        start_daemon(str(home.root), str(home.config), insist=True)
 
     log = old_log
     while not await _arrived(home, token):

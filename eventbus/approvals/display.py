@@ -12,7 +12,6 @@ from msgspec import Struct
 
 from eventbus.approvals.channel import Request
 from eventbus.hook.approve import MAX_SHOWN
-from eventbus.words import size
 
 _UNUSUAL = re.compile(r"[^\t\n -~]")
 # Letters, marks and symbols that are drawn as nothing, or as a blank.
@@ -51,7 +50,7 @@ def card_of(request: Request, redact: Callable[[Any], Any] | None = None) -> Car
     """`redact` is for a viewer on another machine, who cannot allow what it takes out."""
     tool_input, cautions = request.tool_input, []
     if tool_input is None:
-        cautions.append(f"It is over {size(MAX_SHOWN)}, so only its terminal can allow it.")
+        cautions.append(f"It is over {MAX_SHOWN // 1000} KB, so only its terminal can allow it.")
     elif redact and (tool_input := redact(tool_input)) != request.tool_input:
         cautions.append("It holds a secret, which stays on its machine. Allow it there.")
     allowable = not cautions

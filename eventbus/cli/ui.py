@@ -42,7 +42,7 @@ def ui(home: Home, host: str | None, port: int | None, no_open: bool, redis: boo
         else:
             click.echo(server.link_to(listener, token))
         if not ip_address(listener.getsockname()[0]).is_loopback:
-            click.echo("Other machines can connect, over plain HTTP. See docs/web.md.", err=True)
+            click.echo("Others can connect, unencrypted. Use a VPN or a TLS proxy.", err=True)
         if not no_open:
             link = server.link_to(listener, token)
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()

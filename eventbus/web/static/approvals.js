@@ -10,11 +10,15 @@ const DIFF_LINES = { "+": "added", "-": "removed" };
 
 let shown = "";
 let settledAt = 0;
+/** A request never changes and can be long, so its fields are described once. */
+const bodies = new Map();
 
 export function approvals(cards, page) {
   const layout = `${location.hash} ${cards.map((card) => card.id)}`;
   if (layout !== shown) {
     [shown, settledAt] = [layout, performance.now() + SETTLE_MS];
+    bodies.clear();
+    for (const card of cards) bodies.set(card.id, body(card));
     setTimeout(page.render, SETTLE_MS + 10);
   }
   const settled = performance.now() >= settledAt;
@@ -53,7 +57,7 @@ function approval(card, settled, page) {
       ),
       h("span.quiet", { title: "Then only the terminal can answer" }, `${duration(left)} left`),
     ),
-    h("dl", card.fields.map(field), card.cwd && field({ name: "folder", text: card.cwd })),
+    bodies.get(card.id),
     card.cautions.map((caution) => h("p.caution", caution)),
     h(
       "form",
@@ -79,11 +83,14 @@ function approval(card, settled, page) {
   );
 }
 
+const body = (card) =>
+  h("dl", card.fields.map(field), card.cwd && field({ name: "folder", text: card.cwd }));
+
 function field({ name, text, kind }, index) {
   const line = (one) => h("span.line", { class: DIFF_LINES[one[0]] }, marked(one));
-  const body = kind === "diff" ? text.split("\n").map(line) : marked(text);
+  const content = kind === "diff" ? text.split("\n").map(line) : marked(text);
   const framed = index === 0 || kind === "diff" || text.includes("\n");
-  return h("", { class: framed && "framed" }, h("dt", name), h("dd", h("pre", body)));
+  return h("", { class: framed && "framed" }, h("dt", name), h("dd", h("pre", content)));
 }
 
 const marked = (text) =>

@@ -48,6 +48,7 @@ function update(node, child) {
     if (node.textContent !== String(child)) node.textContent = child;
     return;
   }
+  if (described.get(node) === child) return;
   const before = described.get(node)?.props ?? {};
   for (const name of Object.keys({ ...before, ...child.props })) {
     const value = child.props[name];

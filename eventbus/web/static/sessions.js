@@ -83,6 +83,6 @@ function row(session) {
 function firstSteps(team) {
   const advice = team
     ? ["Give each machine's config this server's ", code("[redis] url"), ", and start Claude Code."]
-    : ["Run ", code("eventbus install"), ", then start Claude Code in any project."];
-  return empty("No sessions yet", advice, " They appear here as they start.");
+    : ["Start Claude Code in any project, once you have run ", code("eventbus install"), "."];
+  return empty("No sessions yet", advice, " Its session appears here at once.");
 }

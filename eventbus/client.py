@@ -64,7 +64,7 @@ def inbox_size(home: Home, limit: int = 100_000) -> int:
     if home.inbox.is_dir():
         with os.scandir(home.inbox) as entries:
             for entry in entries:
-                count += not entry.name.startswith(".")
+                count += not entry.name.startswith(".") and entry.is_file(follow_symlinks=False)
                 if count == limit:
                     break
     return count

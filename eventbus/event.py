@@ -45,7 +45,7 @@ REMOTE_HOST = "remote"
 _SUBJECT_KEYS = ("command", "file_path", "notebook_path", "url", "pattern", "query", "description")
 
 
-class Event(msgspec.Struct, kw_only=True):
+class Event(msgspec.Struct, kw_only=True, dict=True):
     """One normalized, redacted event. A repeated delivery has the same `id`."""
 
     v: int = 1

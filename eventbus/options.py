@@ -52,6 +52,10 @@ def _read_seconds(value: Any) -> Any:
 #: Text, or `{ file = "PATH" }`. The bus removes it from every event, log line and error.
 Secret = Annotated[SecretStr, BeforeValidator(_read_secret)]
 #: A number of seconds, or a span such as "90s" or "1h30m".
-Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_read_seconds)]
+Seconds = Annotated[
+    float,
+    Field(ge=0, allow_inf_nan=False, json_schema_extra={"format": "seconds"}),
+    BeforeValidator(_read_seconds),
+]
 #: An absolute path, with `~` expanded.
 UserPath = Annotated[Path, AfterValidator(_absolute)]

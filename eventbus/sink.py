@@ -110,7 +110,7 @@ class Sink:
     prepares_session: ClassVar[bool] = False
     #: It also gets the events of a `claude` that a sink started. Only for sinks that start none.
     takes_nested: ClassVar[bool] = False
-    #: A promise never to block the event loop, which saves it a thread of its own.
+    #: A promise never to block the event loop or change an event. It saves a thread and copies.
     cooperative: ClassVar[bool] = False
 
     options: Any

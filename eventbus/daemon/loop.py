@@ -11,11 +11,11 @@ import anyio
 from anyio.abc import TaskGroup
 
 import eventbus
+from eventbus.bell import Bell
 from eventbus.daemon import upkeep
 from eventbus.daemon.configuration import Configuration
 from eventbus.daemon.doorbell import Doorbell
 from eventbus.daemon.surroundings import HostSurroundings
-from eventbus.dispatch.bell import Bell
 from eventbus.dispatch.dispatcher import Dispatcher
 from eventbus.errors import describe
 from eventbus.home import Home

@@ -34,15 +34,18 @@ class Sender:
         self._max_attempts = len(timing.between_attempts) + 1
         self._last_logged = ""
 
-    async def deliver(self, batch: Sequence[Event]) -> None:
-        """Afterwards each event is decided, or back in the window with the sink paused."""
+    async def deliver(self, batch: Sequence[Event]) -> int:
+        """Returns how many events were decided. The others wait in the window again."""
+        window = self._window
         try:
             await self._attempt(batch)
         except (Retry, QueueUnavailable) as error:
-            self._window.give_back(batch)
+            window.replan()
             await self._health.fail(self.reason(error), getattr(error, "after", None))
         else:
             await self._health.recover()
+        window.release(batch)
+        return sum(event.id not in window.deliveries for event in batch)
 
     def reason(self, error: BaseException) -> str:
         text = str(error) if isinstance(error, Retry | Reject) else describe(error)
@@ -50,26 +53,36 @@ class Sender:
         return clip(self._runner.sink.bus.redact(text), MAX_REASON)
 
     async def _attempt(self, batch: Sequence[Event]) -> None:
-        deliveries = [self._window.deliveries[event.id] for event in batch]
+        runner, window = self._runner, self._window
         while True:
+            deliveries = [window.deliveries[event.id] for event in batch]
+            sent: list[Event] = []
             try:
-                if not self._runner.started:
+                if not runner.started:
                     await self.start()
-                if any(delivery.suspect for delivery in deliveries):
-                    await self._send_suspects(batch, deliveries)
-                else:
-                    await self._runner.send(batch)
-                return self._decide_sent(batch)
+                if not any(delivery.suspect for delivery in deliveries):
+                    return await runner.send(batch, sent)
+                if not runner.takes_batches:
+                    batch, deliveries = batch[:1], deliveries[:1]
+                return await self._send_suspects(batch, deliveries, sent)
             except (Retry, QueueUnavailable, SubscriptionLost):
                 raise
-            except Exception as error:
-                if len(batch) > 1 and not self._window.plans:
-                    for event in batch:  # alone, only the event at fault fails
-                        await self._attempt([event])
-                    return None
-                attempts = max(delivery.attempts for delivery in deliveries) + 1
-                if isinstance(error, Reject) or attempts >= self._max_attempts:
-                    return self._decide_dead(batch, error)
+            except Exception as caught:
+                error = caught
+            finally:
+                gone = len(sent)  # a thread that timed out may still add to it
+                self._decide_sent(sent[:gone])
+            if not runner.takes_batches:
+                batch, deliveries = batch[gone : gone + 1], deliveries[gone : gone + 1]
+            if len(batch) > 1 and not window.plans:
+                for event in batch:  # alone, only the event at fault fails
+                    await self._attempt([event])
+                return None
+            if not batch:
+                return None  # it went through just as its time ran out
+            attempts = max(delivery.attempts for delivery in deliveries) + 1
+            if isinstance(error, Reject) or attempts >= self._max_attempts:
+                return self._decide_dead(batch, error)
             for delivery in deliveries:
                 delivery.attempts = attempts
             await self._save(deliveries)
@@ -83,7 +96,9 @@ class Sender:
         except Exception as error:
             raise Retry(f"it did not start: {describe(error)}") from None
 
-    async def _send_suspects(self, batch: Sequence[Event], deliveries: list[Delivery]) -> None:
+    async def _send_suspects(
+        self, batch: Sequence[Event], deliveries: list[Delivery], sent: list[Event]
+    ) -> None:
         """Count the attempt first: if this event kills the process, nobody can afterwards."""
         attempts = max(delivery.attempts for delivery in deliveries)
         if attempts >= self._max_attempts:
@@ -95,7 +110,7 @@ class Sender:
                 await stack.enter_async_context(self._line_up)
             await self._add_attempts(deliveries, 1)
             try:
-                await self._runner.send(batch)
+                await self._runner.send(batch, sent)
             finally:
                 with anyio.move_on_after(1, shield=True):
                     await self._add_attempts(deliveries, -1)
@@ -110,11 +125,11 @@ class Sender:
         await patiently(lambda: self._subscription.save_attempts(deliveries), name)
 
     def _decide_sent(self, batch: Sequence[Event]) -> None:
-        for event in batch:
-            if self._window.plans and event is not batch[-1]:
-                self._window.decide(event.id, "merged", f"sent together with {batch[-1].id}")
-            else:
-                self._window.decide(event.id, "sent")
+        ids = [event.id for event in batch]
+        if ids and self._window.plans and self._runner.takes_batches:
+            self._window.decide(ids[:-1], "merged", f"sent together with {ids[-1]}")
+            del ids[:-1]
+        self._window.decide(ids, "sent")
 
     def _decide_dead(self, batch: Sequence[Event], error: Exception) -> None:
         reason = self.reason(error)
@@ -123,5 +138,4 @@ class Sender:
             trace = None if isinstance(error, Reject | TimeoutError) else error
             name = self._runner.sink.name
             log.error("%s gave up on %s: %s", name, batch[-1].id, reason, exc_info=trace)
-        for event in batch:
-            self._window.decide(event.id, "dead", reason)
+        self._window.decide([event.id for event in batch], "dead", reason)

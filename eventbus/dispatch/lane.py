@@ -10,14 +10,13 @@ from functools import partial
 import anyio
 from anyio.abc import TaskGroup
 
+from eventbus.bell import Bell
 from eventbus.dispatch.attempt import Sender
-from eventbus.dispatch.bell import Bell
 from eventbus.dispatch.bus import route_of
 from eventbus.dispatch.health import Health, Timing, patiently
 from eventbus.dispatch.runner import Runner
 from eventbus.dispatch.window import Window
 from eventbus.event import Event
-from eventbus.privacy.outbound import without_output
 from eventbus.queue.interface import Queue, QueueUnavailable, Subscription, Verdict
 from eventbus.sink import Retry
 
@@ -45,7 +44,7 @@ class Lane:
         self.runner, self._queue, self._timing = runner, queue, timing
         self._line_up, self._settled = line_up, settled
         self._name, self._route = runner.sink.name, route_of(runner.sink)
-        self._window = Window(runner.sink, None if tool_output else without_output)
+        self._window = Window(runner, tool_output=tool_output)
         self.health = Health(self._name, queue, timing)
         self._to_send, self._to_claim, self._to_settle = Bell(), Bell(), Bell()
         self._scope = anyio.CancelScope()
@@ -91,13 +90,10 @@ class Lane:
         while True:
             while (room := window.room) <= 0:
                 await self._to_claim.wait()
-            for delivery in await patiently(partial(subscription.claim, room), self._name):
-                # The filter may have been narrowed since the event was routed.
-                if (reason := self._route(delivery.event)) is None:
-                    window.add(delivery)
-                else:
-                    window.verdicts.append(Verdict(delivery, "filtered", reason))
-                    self._to_settle.ring()
+            claimed = await patiently(partial(subscription.claim, room), self._name)
+            window.add(claimed, self._route)
+            if window.verdicts:
+                self._to_settle.ring()
             self._to_send.ring()
 
     async def _settle_for_ever(self, subscription: Subscription) -> None:
@@ -127,7 +123,7 @@ class Lane:
                 await self._start(sender)
             elif now >= self._next_maintenance and not self._in_flight:
                 await self._maintain()
-            elif (batch := self._window.take(sink)) is None:
+            elif not (batch := self._window.take(sink)):
                 await self._rest()
             else:
                 self._in_flight += 1
@@ -139,11 +135,12 @@ class Lane:
                     next_turn = 0  # let it begin before the sink plans again
 
     async def _send(self, sender: Sender, batch: list[Event], started: float) -> None:
-        await sender.deliver(batch)
+        decided = await sender.deliver(batch)
         self._in_flight -= 1
         now = anyio.current_time()
         self._next_send = max(self._next_send, now + self.runner.sink.interval)
-        self._window.resize((now - started) / len(batch))
+        if decided:
+            self._window.resize((now - started) / decided)
         self._to_settle.ring()
         self._to_claim.ring()
         self._to_send.ring()

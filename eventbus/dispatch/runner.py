@@ -2,7 +2,8 @@
 
 import inspect
 import threading
-from collections.abc import Awaitable, Callable, Sequence
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
 import anyio
@@ -13,6 +14,7 @@ from eventbus.sink import Retry, Sink
 
 #: A thread cannot be killed. Past this many hung ones, the sink is paused until some end.
 MAX_HUNG_THREADS = 16
+RUN_SECONDS = 0.005
 STOP_SECONDS = 2
 MAINTAIN_SECONDS = 300
 
@@ -34,14 +36,21 @@ class Runner:
         await self._call(max(self.sink.timeout, 30), self.sink.start)
         self.started = True
 
-    async def send(self, batch: Sequence[Event]) -> None:
-        sink = self.sink
+    async def send(self, batch: Sequence[Event], sent: list[Event] | None = None) -> None:
+        """Each event that has gone joins `sent`, also if a later one fails.
+
+        Events that go one by one share a timer and a trip to the sink's thread. So that each has
+        its full time, those that have not begun within `RUN_SECONDS` are left for another call.
+        """
+        sink, sent = self.sink, [] if sent is None else sent
         limit = sink.timeout + sink.timeout_grace
         if self.takes_batches:
             await self._call(limit, sink.send_batch, batch)
+            sent += batch
+        elif inspect.iscoroutinefunction(sink.send):
+            await self._call(limit, _send_each, sink.send, _for_a_moment(batch, sent))
         else:
-            for event in batch:
-                await self._call(limit, sink.send, event)
+            await self._call(limit, _send_each_in_thread, sink.send, _for_a_moment(batch, sent))
 
     async def maintain(self) -> None:
         await self._call(MAINTAIN_SECONDS, self.sink.maintain)
@@ -58,7 +67,7 @@ class Runner:
 
     async def _call(self, limit: float, method: Callable[..., Any], *arguments: object) -> None:
         private = self._private
-        with anyio.move_on_after(limit):
+        with anyio.move_on_after(limit + RUN_SECONDS):
             work = self._invoke(method, arguments)
             return await (work if private is None else run_on(private.loop, work))
         if private and not await private.answers(within=1) and private is self._private:
@@ -71,11 +80,9 @@ class Runner:
                 await method(*arguments)
                 return
             self._check_threads()
-            result = await anyio.to_thread.run_sync(
+            await anyio.to_thread.run_sync(
                 self._in_thread, method, arguments, abandon_on_cancel=True
             )
-            if isinstance(result, Awaitable):  # a decorator hid that it is a coroutine
-                await result
         except (SystemExit, KeyboardInterrupt) as error:  # these would end the event loop
             raise RuntimeError(f"the sink raised {error!r}") from None
 
@@ -98,3 +105,27 @@ class Runner:
         hung = len(self._hung_loops) + len(self._busy_threads) - self.sink.concurrency
         if hung >= MAX_HUNG_THREADS:
             raise Retry("too many of its earlier calls still hang")
+
+
+def _for_a_moment(batch: Sequence[Event], sent: list[Event]) -> Iterator[Event]:
+    until = time.monotonic() + RUN_SECONDS
+    for event in batch:
+        yield event
+        sent.append(event)
+        if time.monotonic() > until:
+            return
+
+
+async def _send_each(send: Callable[[Event], Awaitable[None]], events: Iterator[Event]) -> None:
+    for event in events:
+        await send(event)
+
+
+def _send_each_in_thread(send: Callable[[Event], object], events: Iterator[Event]) -> None:
+    for event in events:
+        if isinstance(result := send(event), Awaitable):  # a decorator hid that it is a coroutine
+            anyio.from_thread.run(_await, result)
+
+
+async def _await(result: Awaitable[object]) -> None:
+    await result

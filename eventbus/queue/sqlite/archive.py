@@ -1,6 +1,7 @@
 """Reading the local queue, and sending its events again."""
 
 from collections.abc import AsyncGenerator, Sequence
+from sqlite3 import Connection
 from typing import Any
 
 import anyio
@@ -148,10 +149,12 @@ class SqliteArchive:
         ]
 
     async def requeue(self, sink: str, event_ids: Sequence[str]) -> int:
-        async with self.database.transaction(durable=True) as transaction:
-            seqs = [seq for (seq,) in await transaction.run(REQUEUE, sink, json_list(event_ids))]
-            await transaction.run(UNSETTLE, sink, json_list(seqs))
-        return len(seqs)
+        def requeue(db: Connection) -> int:
+            seqs = [seq for (seq,) in db.execute(REQUEUE, (sink, json_list(event_ids)))]
+            db.execute(UNSETTLE, (sink, json_list(seqs)))
+            return len(seqs)
+
+        return await self.database.transact(requeue, durable=True)
 
     async def discard(self, sink: str, event_ids: Sequence[str]) -> int:
         return len(await self.database.run(DISCARD, sink, json_list(event_ids), now_micros()))

@@ -3,10 +3,12 @@
 import os
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
+from sqlite3 import Connection
 from typing import Any, TypeVar
 
 import aiosqlite
@@ -32,61 +34,27 @@ class DatabaseDamaged(UserError):
     pass
 
 
-class Transaction:
-    def __init__(self, connection: aiosqlite.Connection) -> None:
-        self._connection = connection
+class Database(aiosqlite.Connection):
+    """Each call is one trip to the connection's thread, so tasks never share a transaction."""
 
-    async def run(self, sql: str, *parameters: object) -> list[Row]:
-        return list(await self._connection.execute_fetchall(sql, parameters))
-
-    async def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> int:
-        """Returns how many rows changed."""
-        return (await self._connection.executemany(sql, rows)).rowcount
-
-
-class Database:
-    def __init__(self, path: Path, connection: aiosqlite.Connection) -> None:
+    def __init__(self, path: Path) -> None:
+        super().__init__(partial(_connect, path), iter_chunk_size=64)
         self.path = path
-        self._connection = connection
-        self._statements = Transaction(connection)
-        self._lock = anyio.Lock(fast_acquire=True)  # tasks on one connection share its transaction
 
     async def run(self, sql: str, *parameters: object) -> list[Row]:
         """One statement, as a transaction of its own."""
-        async with self._lock:
-            # Cancelling the wait would not cancel the statement.
-            with anyio.CancelScope(shield=True), self._translating():
-                rows = await self._statements.run(sql, *parameters)
-        return rows
+        return await self._call(lambda: self._conn.execute(sql, parameters).fetchall())
 
     async def value(self, sql: str, *parameters: object) -> Any:
         rows = await self.run(sql, *parameters)
         return rows[0][0] if rows else None
 
     async def script(self, sql: str) -> None:
-        async with self._lock:
-            with anyio.CancelScope(shield=True), self._translating():
-                await self._connection.executescript(sql)
+        await self._call(lambda: self._conn.executescript(sql).close())
 
-    @asynccontextmanager
-    async def transaction(self, *, durable: bool = False) -> AsyncIterator[Transaction]:
+    async def transact(self, work: Callable[[Connection], T], *, durable: bool = False) -> T:
         """Any commit survives a crash. A `durable` one survives a power cut too."""
-        begin, commit = "BEGIN IMMEDIATE", "COMMIT"
-        if durable:
-            begin = f"PRAGMA synchronous = FULL; {begin}"
-        async with self._lock:
-            with anyio.CancelScope(shield=True), self._translating():
-                try:
-                    await self._connection.executescript(begin)
-                    yield self._statements
-                    await self._statements.run(commit)
-                except BaseException:
-                    with suppress(sqlite3.Error):
-                        await self._connection.rollback()
-                    raise
-                finally:
-                    if durable:
-                        await self._statements.run("PRAGMA synchronous = NORMAL")
+        return await self._call(partial(_transact, self._conn, work, durable))
 
     def decode(self, decoder: Callable[[bytes], T], body: bytes) -> T:
         """SQLite has no checksums, so damage can first show as a body that does not parse."""
@@ -95,16 +63,10 @@ class Database:
         except (msgspec.DecodeError, UnicodeError, TypeError):
             raise DatabaseDamaged(f"{self.path} is damaged: a record cannot be read") from None
 
-    @contextmanager
-    def _translating(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
-                raise DatabaseDamaged(f"{self.path} is damaged: {error}") from None
-            if isinstance(error, sqlite3.OperationalError):
-                raise QueueUnavailable(f"{self.path}: {error}") from None
-            raise
+    async def _call(self, function: Callable[[], T]) -> T:
+        with anyio.CancelScope(shield=True):  # cancelling the wait would not cancel the work
+            result: T = await self._execute(_translated, self.path, function)  # type: ignore[no-untyped-call]
+        return result
 
 
 @asynccontextmanager
@@ -114,18 +76,44 @@ async def open_database(path: Path) -> AsyncIterator[Database]:
         raise UserError(f"{path}: SQLite opens no path over {LONGEST_PATH} bytes")
     if not path.exists():
         path.touch(0o600)  # SQLite gives its other files the mode of this one
+    database = Database(path)
     try:
         with anyio.CancelScope(shield=True):
-            connection = await aiosqlite.connect(path, isolation_level=None, timeout=BUSY_SECONDS)
-    except sqlite3.OperationalError as error:
-        raise QueueUnavailable(f"{path}: {error}") from None
-    try:
-        database = Database(path, connection)
-        await _prepare(database)
+            await database
+            await _prepare(database)
         yield database
     finally:
         with anyio.CancelScope(shield=True):  # its thread would keep the process alive
-            await connection.close()
+            await database.close()
+
+
+def _connect(path: Path) -> Connection:
+    return _translated(
+        path, lambda: sqlite3.connect(path, isolation_level=None, timeout=BUSY_SECONDS)
+    )
+
+
+def _translated(path: Path, function: Callable[[], T]) -> T:
+    try:
+        return function()
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
+            raise DatabaseDamaged(f"{path} is damaged: {error}") from None
+        if isinstance(error, sqlite3.OperationalError):
+            raise QueueUnavailable(f"{path}: {error}") from None
+        raise
+
+
+def _transact(connection: Connection, work: Callable[[Connection], T], durable: bool) -> T:
+    if durable:
+        connection.execute("PRAGMA synchronous = FULL")
+    try:
+        connection.execute("BEGIN IMMEDIATE")
+        with connection:  # commits, or rolls back
+            return work(connection)
+    finally:
+        if durable:
+            connection.execute("PRAGMA synchronous = NORMAL")
 
 
 async def _prepare(database: Database) -> None:
@@ -133,28 +121,29 @@ async def _prepare(database: Database) -> None:
     if version > schema.VERSION:
         raise UserError(f"{database.path} was written by a newer eventbus. Upgrade this one.")
     if version == 0:
-        await _create(database)
+        await _switch_to_wal(database)
+        await database.transact(_create_tables)
     await database.script("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4000000")
 
 
-async def _create(database: Database) -> None:
-    # Processes that switch a new file to WAL together get no busy timeout.
+async def _switch_to_wal(database: Database) -> None:
+    # Processes that switch a new file together get no busy timeout.
     deadline = time.monotonic() + BUSY_SECONDS
     while True:
         try:
-            await database.script(
-                "PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL;"
-                "PRAGMA journal_mode = WAL"
+            return await database.script(
+                "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL"
             )
-            break
         except QueueUnavailable:
             if time.monotonic() > deadline:
                 raise
             await anyio.sleep(0.01)
-    async with database.transaction() as transaction:
-        if await transaction.run("PRAGMA user_version") == [(0,)]:
-            for statement in (*schema.TABLES, f"PRAGMA user_version = {schema.VERSION}"):
-                await transaction.run(statement)
+
+
+def _create_tables(connection: Connection) -> None:
+    if connection.execute("PRAGMA user_version").fetchall() == [(0,)]:
+        for statement in (*schema.TABLES, f"PRAGMA user_version = {schema.VERSION}"):
+            connection.execute(statement)
 
 
 def json_list(values: Sequence[object]) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from sqlite3 import Connection
 from typing import Any, Self
 
 import anyio
@@ -18,7 +19,8 @@ from eventbus.queue.sqlite.subscription import SqliteSubscription
 from eventbus.session import Session, decode_session
 
 _LISTED = "(SELECT value FROM json_each(?))"
-INSERT = "INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?, ?, ?)"
+INSERT = "INSERT OR IGNORE INTO events VALUES "
+_ROW = "(?, ?, ?, ?, ?, ?)"
 ADVANCE = f"UPDATE sinks SET position = {HEAD} WHERE name IN {_LISTED}"
 KNOWN = f"SELECT id FROM events WHERE id IN {_LISTED}"
 TRACK = "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?)"
@@ -41,6 +43,8 @@ OWES = f"""SELECT 1 FROM sinks
         position < coalesce(?2, {HEAD})
         OR EXISTS (SELECT 1 FROM pending WHERE sink = name AND seq <= coalesce(?2, {HEAD})))"""
 
+_encode = msgspec.json.Encoder().encode
+
 
 class Tracked(msgspec.Struct):
     """A session's summary, with what intake notes for itself."""
@@ -56,6 +60,7 @@ class SqliteQueue(SqliteArchive):
         super().__init__(database)
         self._subscriptions: dict[str, SqliteSubscription] = {}
         self._turns: dict[str, anyio.Semaphore] = {}
+        self._routing = anyio.Lock(fast_acquire=True)
         #: The size of the events that this connection has stored.
         self.bytes_written = 0
 
@@ -73,24 +78,28 @@ class SqliteQueue(SqliteArchive):
         self, events: Sequence[Event], tracked: Sequence[Tracked], counts: Mapping[str, int]
     ) -> None:
         """Store and route events, with the summaries and counts that they led to, all or none."""
-        encode = msgspec.json.encode
-        bodies = [encode(event) for event in events]
+        rows = [
+            (event.id, to_micros(event.time), event.type, event.session_id, _encode(event))
+            for event in events
+        ]
         sessions = [_session_row(one) for one in tracked]
-        async with self.database.transaction(durable=True) as transaction:
-            ((head,),) = await transaction.run(f"SELECT {HEAD}")
-            numbered = list(enumerate(events, head + 1))
-            rows = [
-                (seq, event.id, to_micros(event.time), event.type, event.session_id, body)
-                for (seq, event), body in zip(numbered, bodies, strict=True)
-            ]
-            stored = await transaction.run_many(INSERT, rows)
+
+        def store(db: Connection) -> None:
+            (head,) = db.execute(f"SELECT {HEAD}").fetchone()
+            stored = _insert(db, rows, first=head + 1)
+            for routing in routings:
+                routing.store(db, first=head + 1, hand_over=stored == len(rows))
+            db.execute(ADVANCE, (json_list([routing.sink for routing in routings]),))
+            db.executemany(TRACK, sessions)
+            db.executemany(COUNT, [(STORED, stored), *counts.items()])
+
+        async with self._routing:
             live = [one for one in self._subscriptions.values() if one.live]
-            for subscription in live:
-                await subscription.route(transaction, numbered)
-            await transaction.run(ADVANCE, json_list([one.sink for one in live]))
-            await transaction.run_many(TRACK, sessions)
-            await transaction.run_many(COUNT, [(STORED, stored), *counts.items()])
-        self.bytes_written += sum(map(len, bodies))
+            routings = [subscription.route(events) for subscription in live]
+            await self.database.transact(store, durable=True)
+            for subscription, routing in zip(live, routings, strict=True):
+                subscription.announce(routing)
+        self.bytes_written += sum(len(row[-1]) for row in rows)
 
     async def known(self, event_ids: Iterable[str]) -> set[str]:
         return {id for (id,) in await self.database.run(KNOWN, json_list(list(event_ids)))}
@@ -111,10 +120,12 @@ class SqliteQueue(SqliteArchive):
         await self.database.run(ENROL, sink, type, after)
 
     async def retire(self, sink: str) -> None:
-        async with self.database.transaction() as transaction:
-            await transaction.run(RETIRE, sink)
-            await transaction.run(BURY, now_micros(), sink)
-            await transaction.run("DELETE FROM pending WHERE sink = ?", sink)
+        def retire(db: Connection) -> None:
+            db.execute(RETIRE, (sink,))
+            db.execute(BURY, (now_micros(), sink))
+            db.execute("DELETE FROM pending WHERE sink = ?", (sink,))
+
+        await self.database.transact(retire)
 
     @asynccontextmanager
     async def subscribe(
@@ -122,7 +133,7 @@ class SqliteQueue(SqliteArchive):
     ) -> AsyncIterator[SqliteSubscription]:
         """Here every subscription is exclusive."""
         async with self._turns.setdefault(sink, anyio.Semaphore(1)):
-            subscription = SqliteSubscription(self.database, sink, route)
+            subscription = SqliteSubscription(self.database, sink, route, self._routing)
             self._subscriptions[sink] = subscription
             try:
                 await subscription.open()
@@ -163,6 +174,19 @@ class SqliteQueue(SqliteArchive):
 
     async def recall(self, key: str) -> Any:
         return await self.state("").get(key)
+
+
+def _insert(db: Connection, rows: Sequence[tuple[object, ...]], first: int) -> int:
+    """Many rows a statement: `executemany` would wait for the interpreter's lock at each."""
+    stored = done = 0
+    while done < len(rows):
+        size = 1 << min((len(rows) - done).bit_length() - 1, 8)  # few sizes, so they stay compiled
+        values: list[object] = []
+        for seq, row in enumerate(rows[done : done + size], first + done):
+            values += (seq, *row)
+        stored += db.execute(INSERT + ", ".join([_ROW] * size), values).rowcount
+        done += size
+    return stored
 
 
 def _session_row(tracked: Tracked) -> tuple[object, ...]:

@@ -1,5 +1,8 @@
 """Keeping the database within its age and size."""
 
+import math
+from sqlite3 import Connection
+
 import anyio
 
 from eventbus.queue.sqlite.archive import USED_BYTES
@@ -52,21 +55,24 @@ async def _delete(
     database: Database, counter: str, candidates: str, *times: int, cap: int | None = None
 ) -> int:
     """Delete candidates a page at a time: all of them, or until the database is under `cap`."""
-    deleted = after = 0
-    while True:
-        await anyio.lowlevel.checkpoint()
-        excess = float("inf") if cap is None else await database.value(USED_BYTES) - cap
+
+    def delete_page(db: Connection) -> list[int]:
+        excess = math.inf if cap is None else db.execute(USED_BYTES).fetchone()[0] - cap
         if excess <= 0:
-            return deleted
-        async with database.transaction() as transaction:
-            seqs = []
-            for seq, size in await transaction.run(candidates, after, PAGE, *times):
-                seqs.append(seq)
-                if (excess := excess - size) <= 0:
-                    break
-            if not seqs:
-                return deleted
+            return []
+        seqs = []
+        for seq, size in db.execute(candidates, (after, PAGE, *times)).fetchall():
+            seqs.append(seq)
+            if (excess := excess - size) <= 0:
+                break
+        if seqs:
             for statement in DELETE:
-                await transaction.run(statement, json_list(seqs))
-            await transaction.run_many(COUNT, [(STORED, -len(seqs)), (counter, len(seqs))])
+                db.execute(statement, (json_list(seqs),))
+            db.executemany(COUNT, [(STORED, -len(seqs)), (counter, len(seqs))])
+        return seqs
+
+    deleted = after = 0
+    while seqs := await database.transact(delete_page):
         deleted, after = deleted + len(seqs), seqs[-1]
+        await anyio.lowlevel.checkpoint()
+    return deleted

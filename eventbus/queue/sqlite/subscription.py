@@ -1,21 +1,25 @@
 """One sink's share of the local queue: routing, claiming and settling."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
+from sqlite3 import Connection
 
 import anyio
 
+from eventbus.bell import Bell
 from eventbus.event import Event
 from eventbus.queue.interface import Delivery, Route, Verdict
-from eventbus.queue.sqlite.database import Database, Transaction, json_list, now_micros
+from eventbus.queue.sqlite.database import Database, json_list, now_micros
 from eventbus.queue.sqlite.schema import HEAD
 
 CATCH_UP_PAGE = 500
 
 UNROUTED = """SELECT seq, body FROM events
     WHERE seq > (SELECT position FROM sinks WHERE name = ?) ORDER BY seq LIMIT ?"""
-ROUTE = """INSERT OR IGNORE INTO pending (sink, seq)
-    SELECT ?, seq FROM events WHERE seq IN (SELECT value FROM json_each(?))"""
+ROUTE = """INSERT OR IGNORE INTO pending (sink, seq, claimed)
+    SELECT ?1, ?2 + value, key < ?4 FROM json_each(?3)
+    WHERE ?4 OR EXISTS (SELECT 1 FROM events WHERE seq = ?2 + value)"""
 ADVANCE = f"UPDATE sinks SET position = coalesce(?, {HEAD}) WHERE name = ?"
 CLAIM = """UPDATE pending SET claimed = 1
     WHERE sink = ?1 AND seq IN (
@@ -25,84 +29,130 @@ GIVE_BACK = "UPDATE pending SET claimed = 0, suspect = suspect OR ? WHERE sink =
 SAVE_ATTEMPTS = "UPDATE pending SET attempts = ? WHERE sink = ? AND seq = ?"
 _THESE = "sink = ?1 AND seq IN (SELECT value FROM json_each(?2))"
 RECORD = f"INSERT OR REPLACE INTO outcomes SELECT seq, sink, ?3, ?4, ?5 FROM pending WHERE {_THESE}"
-COUNT_SENT = "UPDATE sinks SET sent = sent + changes(), last_sent = ? WHERE name = ?"
+COUNT_SENT = "UPDATE sinks SET sent = sent + ?, last_sent = ? WHERE name = ?"
 ACKNOWLEDGE = f"DELETE FROM pending WHERE {_THESE}"
 FORGET_STALE_PROBLEM = """UPDATE sinks SET problem = NULL, problem_since = NULL, retry_at = NULL
     WHERE name = ?1 AND (retry_at IS NULL OR NOT EXISTS (SELECT 1 FROM pending WHERE sink = ?1))"""
 
 
+@dataclass
+class Routing:
+    """Which of some new events are for a sink. The first few go straight to its waiting claim."""
+
+    sink: str
+    events: Sequence[Event]
+    offsets: list[int]  # from the first event, in the list and in sequence numbers
+    handed: int = 0
+    first: int = 0
+
+    def store(self, db: Connection, first: int, *, hand_over: bool = False) -> None:
+        self.first, self.handed = first, self.handed if hand_over else 0
+        if self.offsets:
+            db.execute(ROUTE, (self.sink, first, json_list(self.offsets), self.handed))
+
+
 class SqliteSubscription:
-    def __init__(self, database: Database, sink: str, route: Route) -> None:
-        self._database, self.sink, self._route = database, sink, route
+    def __init__(self, database: Database, sink: str, route: Route, routing: anyio.Lock) -> None:
+        self._database, self._sink, self._route = database, sink, route
+        self._routing = routing  # held from routing events until they are announced
         #: It has caught up, so each commit routes its events for it while they are in memory.
         self.live = False
-        self._news = anyio.Event()
-        self._news.set()
+        self._unclaimed = True  # there may be some in the database
+        self._room = 0  # in the claim that is waiting
+        self._handed: list[Delivery] = []
+        self._news = Bell()
 
     async def open(self) -> None:
-        async with self._database.transaction() as transaction:
-            await transaction.run(GIVE_BACK, True, self.sink)  # whoever held these has died
-            await transaction.run(FORGET_STALE_PROBLEM, self.sink)
+        def take_over(db: Connection) -> None:
+            db.execute(GIVE_BACK, (True, self._sink))  # whoever held these has died
+            db.execute(FORGET_STALE_PROBLEM, (self._sink,))
+
+        await self._database.transact(take_over)
         while not self.live:
-            await self._catch_up()
+            async with self._routing:
+                await self._catch_up()
 
     async def close(self) -> None:
-        await self._database.run(GIVE_BACK, False, self.sink)
+        self.live = False
+        await self._database.run(GIVE_BACK, False, self._sink)
 
-    async def route(self, transaction: Transaction, events: Iterable[tuple[int, Event]]) -> None:
+    def route(self, events: Sequence[Event]) -> Routing:
         refusal = self._route
-        if wanted := [seq for seq, event in events if refusal(event) is None]:
-            await transaction.run(ROUTE, self.sink, json_list(wanted))
-            self.look_again()  # its claim waits for the transaction to end
+        offsets = [offset for offset, event in enumerate(events) if refusal(event) is None]
+        room = 0 if self._unclaimed or self._handed else self._room
+        return Routing(self._sink, events, offsets, min(room, len(offsets)))
+
+    def announce(self, routing: Routing) -> None:
+        """The routing is committed."""
+        events, first = routing.events, routing.first
+        self._handed += [
+            Delivery(events[at], first + at) for at in routing.offsets[: routing.handed]
+        ]
+        self._unclaimed |= len(routing.offsets) > routing.handed
+        if routing.offsets:
+            self._news.ring()
 
     def look_again(self) -> None:
-        self._news.set()
+        self._unclaimed = True
+        self._news.ring()
 
     async def claim(self, limit: int) -> list[Delivery]:
-        while True:
-            await self._news.wait()
-            self._news = anyio.Event()
-            rows = None
+        while not self._handed:
+            if self._unclaimed:
+                async with self._routing:
+                    if not self._handed:
+                        self._handed = await self._claim_stored(limit)
+                continue
+            self._room = limit
             try:
-                rows = await self._database.run(CLAIM, self.sink, limit)
+                await self._news.wait()
             finally:
-                if rows is None or len(rows) == limit:
-                    self.look_again()
-            if rows:
-                decode = self._database.decode
-                return [
-                    Delivery(decode(Event.from_json, body), seq, attempts, bool(suspect))
-                    for seq, attempts, suspect, body in sorted(rows)
-                ]
+                self._room = 0
+        claimed, self._handed = self._handed[:limit], self._handed[limit:]
+        return claimed
 
     async def settle(self, verdicts: Sequence[Verdict]) -> None:
         groups: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
         for verdict in verdicts:
             groups[verdict.state, verdict.detail].append(verdict.delivery.receipt)
-        now = now_micros()
-        async with self._database.transaction() as transaction:
+
+        def settle(db: Connection) -> None:
+            now = now_micros()
             for (state, detail), seqs in groups.items():
-                await transaction.run(RECORD, self.sink, json_list(seqs), state, detail, now)
+                these = (self._sink, json_list(seqs))
+                settled = db.execute(RECORD, (*these, state, detail, now)).rowcount
+                db.execute(ACKNOWLEDGE, these)
                 if state == "sent":
-                    await transaction.run(COUNT_SENT, now, self.sink)
-            settled = [verdict.delivery.receipt for verdict in verdicts]
-            await transaction.run(ACKNOWLEDGE, self.sink, json_list(settled))
+                    db.execute(COUNT_SENT, (settled, now, self._sink))
+
+        await self._database.transact(settle)
 
     async def save_attempts(self, deliveries: Sequence[Delivery]) -> None:
-        rows = [(delivery.attempts, self.sink, delivery.receipt) for delivery in deliveries]
-        async with self._database.transaction() as transaction:
-            await transaction.run_many(SAVE_ATTEMPTS, rows)
+        rows = [(delivery.attempts, self._sink, delivery.receipt) for delivery in deliveries]
+        await self._database.transact(lambda db: db.executemany(SAVE_ATTEMPTS, rows).close())
+
+    async def _claim_stored(self, limit: int) -> list[Delivery]:
+        self._unclaimed = False
+        rows = None
+        try:
+            rows = await self._database.run(CLAIM, self._sink, limit)
+        finally:
+            self._unclaimed |= rows is None or len(rows) == limit
+        decode = self._database.decode
+        return [
+            Delivery(decode(Event.from_json, body), seq, attempts, bool(suspect))
+            for seq, attempts, suspect, body in sorted(rows)
+        ]
 
     async def _catch_up(self) -> None:
         """Route a page of the events that came while this sink was not running."""
-        await anyio.lowlevel.checkpoint()
-        try:
-            async with self._database.transaction() as transaction:
-                rows = await transaction.run(UNROUTED, self.sink, CATCH_UP_PAGE)
-                events = [(seq, self._database.decode(Event.from_json, body)) for seq, body in rows]
-                await self.route(transaction, events)
-                self.live = len(rows) < CATCH_UP_PAGE
-                await transaction.run(ADVANCE, None if self.live else rows[-1][0], self.sink)
-        except BaseException:
-            self.live = False
-            raise
+        rows = await self._database.run(UNROUTED, self._sink, CATCH_UP_PAGE)
+        decode, last_page = self._database.decode, len(rows) < CATCH_UP_PAGE
+        seqs = [seq for seq, body in rows if self._route(decode(Event.from_json, body)) is None]
+
+        def route(db: Connection) -> None:
+            db.execute(ROUTE, (self._sink, 0, json_list(seqs), 0))
+            db.execute(ADVANCE, (None if last_page else rows[-1][0], self._sink))
+
+        await self._database.transact(route)
+        self.live = last_page

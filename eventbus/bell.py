@@ -15,6 +15,9 @@ class Bell:
         self._event.set()
 
     async def wait(self, until: float = math.inf) -> None:
-        with anyio.CancelScope(deadline=until):
+        if until == math.inf:
             await self._event.wait()
+        else:
+            with anyio.CancelScope(deadline=until):
+                await self._event.wait()
         self._event = anyio.Event()

@@ -25,6 +25,8 @@ def listen(host: str, port: int) -> socket.socket:
                 f"Port {port} is in use, perhaps by another `eventbus ui`. Pick one with --port."
             ) from None
         raise UserError(f"Cannot listen on {host}: {error.strerror}") from None
+    except TypeError:  # how `bind` reports a name that it cannot encode
+        raise UserError(f"Cannot listen on {host!r}: it is not a host name") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
     return listener
 

@@ -274,6 +274,21 @@ async def test_a_request_leaves_the_page_once_events_show_it_was_answered(
         assert await to_thread.run_sync(asking.decision) is None
 
 
+async def test_a_request_that_a_rule_has_just_answered_is_not_shown(bus, web, queue, approvals_on):
+    asking = Asking(bus, permission_request(command="make"))
+    (card,) = (await get(web, "sessions"))["approvals"]
+
+    async def shown_after(**verdict):
+        decided = event(verdict, "RuleDecided", **call("make", **verdict))
+        decided.time = datetime.fromisoformat(card["since"]) - timedelta(seconds=0.1)
+        await queue.append([decided])
+        return bool((await get(web, "sessions"))["approvals"])
+
+    assert await shown_after(event="PreToolUse", action="ask")
+    assert not await shown_after(event="PermissionRequest", action="allow")
+    assert asking.decision() is None
+
+
 async def test_hooks_are_taken_under_their_own_token_only(bus, connect, monkeypatch):
     body = json.dumps(payload("Stop")).encode()
 

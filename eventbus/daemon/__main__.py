@@ -20,9 +20,9 @@ def main() -> None:
 
     from eventbus.client import inbox_size
     from eventbus.daemon.serve import serve
-    from eventbus.process import spare_the_collector
+    from eventbus.process import tune_interpreter
 
-    spare_the_collector()
+    tune_interpreter()
     reason = anyio.run(serve, home, doorbell, "--foreground" in sys.argv)
     doorbell.close()
     if reason == "upgraded":

@@ -3,6 +3,7 @@
 import heapq
 import os
 import re
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -11,7 +12,8 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
-import anyio.lowlevel
+import anyio
+from anyio.abc import Process
 
 from eventbus.files import make_private_folder
 from eventbus.hook.shim import MAX_PAYLOAD, new_id
@@ -20,6 +22,14 @@ from eventbus.hook.shim import MAX_PAYLOAD, new_id
 RUN_LENGTH = 50_000
 #: A hook renames its draft at once. One that is this old belongs to a hook that was killed.
 DRAFT_SECONDS = 600
+#: Deleting takes a fifth of the time of a backlog. A thread would only queue for the interpreter's
+#: lock, so this many files at a time go to a process.
+BULK_REMOVAL = 1500
+_REMOVER = [
+    sys.executable,
+    "-ISc",
+    "import posix,sys\nfor name in sys.argv[1:]: posix.unlink(name)",
+]
 _BLOATED_BYTES = 256 << 10
 _FIRST_READ = 16 << 10
 
@@ -31,19 +41,50 @@ class Inbox:
         self._folder = folder
         self._ahead: list[str] = []
         self._rest: Iterator[str] = iter(())
+        self._done: list[str] = []
+        self._remover: Process | None = None
 
     async def peek(self, limit: int) -> list[str]:
         """The oldest names. They come again until `advance` passes them."""
-        self._ahead += islice(self._rest, max(limit - len(self._ahead), 0))
-        if not self._ahead:
+        if not self.listed(limit):
+            await self._finish_removing()
             self._rest = await self._list()
-            self._ahead += islice(self._rest, limit)
-        if not self._ahead:
-            self._shrink()
+            if not self.listed(limit):
+                self._shrink()
+        return self.listed(limit)
+
+    def listed(self, limit: int) -> list[str]:
+        """Like `peek`, but it keeps to the last listing."""
+        self._ahead += islice(self._rest, max(limit - len(self._ahead), 0))
         return self._ahead[:limit]
 
-    def advance(self, count: int) -> None:
+    async def advance(self, count: int) -> None:
+        """The oldest names are in the queue, so their files can go."""
+        self._done += self._ahead[:count]
         del self._ahead[:count]
+        if not self.listed(1):
+            await self._finish_removing()
+        elif len(self._done) >= BULK_REMOVAL:
+            done, self._done = self._done, []
+            await self._finish_removing()
+            self._remover = await anyio.open_process([*_REMOVER, *done], cwd=self._folder)
+
+    def remove(self, names: list[str]) -> None:
+        if names:
+            with self.opened() as folder:
+                for name in names:
+                    try:  # noqa: SIM105 (this runs for every event)
+                        os.unlink(name, dir_fd=folder)
+                    except FileNotFoundError:
+                        pass
+
+    async def _finish_removing(self) -> None:
+        """A file that stays is listed again, and known by its id."""
+        done, self._done = self._done, []
+        self.remove(done)
+        if remover := self._remover:
+            self._remover = None
+            await remover.aclose()
 
     def has_events(self) -> bool:
         with suppress(FileNotFoundError), os.scandir(self._folder) as entries:
@@ -52,7 +93,7 @@ class Inbox:
 
     @contextmanager
     def opened(self) -> Iterator[int]:
-        """A descriptor of the folder, for `read` and `remove`."""
+        """A descriptor of the folder, for `read`."""
         make_private_folder(self._folder)
         descriptor = os.open(self._folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
@@ -96,13 +137,6 @@ def read(folder: int, name: str) -> bytes:
             return file.read(min(os.fstat(descriptor).st_size, MAX_PAYLOAD + (1 << 20)))
     finally:
         os.close(descriptor)
-
-
-def remove(folder: int, name: str) -> None:
-    try:  # noqa: SIM105 (this runs for every event)
-        os.unlink(name, dir_fd=folder)
-    except FileNotFoundError:
-        pass
 
 
 def _replay(run: BinaryIO) -> Iterator[str]:

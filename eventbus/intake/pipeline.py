@@ -38,33 +38,40 @@ class Pipeline:
 
     def __init__(self, scrubber: Scrubber) -> None:
         self.sessions: dict[str, tuple[Session, Memo]] = {}
-        self._scrubber = scrubber
+        self.scrubber = scrubber
         self._host = socket.gethostname()
+        self._branches: dict[str, str | None] = {}
 
     def load(self, session: Session, memo: bytes = b"") -> None:
         self.sessions[session.id] = session, load_memo(session, memo)
 
     def take(self, envelope: Envelope, payload: Payload) -> list[Event]:
         """The payload's event, with those that it gives rise to. None at all for a repeat."""
-        stamp = envelope.stamp
-        data = self._scrubber.scrub(payload.type, payload.data)
-        event = Event(
+        return self.follow(envelope, self.scrub(envelope, payload))
+
+    def scrub(self, envelope: Envelope, payload: Payload) -> Event:
+        """The first half of `take`, which needs no session."""
+        return Event(
             id=envelope.id,
             type=payload.type,
             time=time_of(envelope.id),
-            host=REMOTE_HOST if stamp.origin == "http" else self._host,
+            host=REMOTE_HOST if envelope.stamp.origin == "http" else self._host,
             session_id=payload.session_id,
-            data=data,
-            nested=stamp.nested,
+            data=self.scrubber.scrub(payload.type, payload.data),
+            nested=envelope.stamp.nested,
         )
-        if payload.session_id is None:
+
+    def follow(self, envelope: Envelope, event: Event) -> list[Event]:
+        """The second half."""
+        stamp = envelope.stamp
+        if event.session_id is None:
             event.project = _project(event, stamp)
             return [event, *_deletions(event)]
 
-        if payload.session_id not in self.sessions:
-            self.load(Session(id=payload.session_id, started_at=event.time, updated_at=event.time))
-        session, memo = self.sessions[payload.session_id]
-        if is_repeat(memo, envelope, data.get("tool_use_id")):
+        if event.session_id not in self.sessions:
+            self.load(Session(id=event.session_id, started_at=event.time, updated_at=event.time))
+        session, memo = self.sessions[event.session_id]
+        if is_repeat(memo, envelope, event.data.get("tool_use_id")):
             return []
         # A late tool hook may be from the process that ran the session before it was resumed.
         begins = event.type in ("SessionStart", "UserPromptSubmit") or not session.host
@@ -101,10 +108,16 @@ class Pipeline:
         event.project = session.project
         lifecycle = event.type in _LIFECYCLE
         if lifecycle and session.cwd and not session.remote:
-            branch = machine.git_branch(session.cwd)
-            session.branch = branch and clip(self._scrubber.redactor.redact(branch), NAME)
+            session.branch = self._branch(session.cwd)
         if lifecycle or changed:
             event.session = session.copy()
+
+    def _branch(self, folder: str) -> str | None:
+        """Looked up once for a batch, whose events are all in the past anyway."""
+        if folder not in self._branches:
+            branch = machine.git_branch(folder)
+            self._branches[folder] = branch and clip(self.scrubber.redactor.redact(branch), NAME)
+        return self._branches[folder]
 
     def _locate(self, session: Session, memo: Memo, event: Event, stamp: Stamp) -> None:
         """Note where the session runs."""
@@ -165,7 +178,7 @@ class Pipeline:
             time=time_of(event_id),
             host=session.host,
             session_id=session.id,
-            data=self._scrubber.scrub(type, data),
+            data=self.scrubber.scrub(type, data),
             nested=memo.nested,
         )
 

@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from eventbus.hook import shim
-from eventbus.intake import Intake, batches, inbox, rejected
+from eventbus.intake import Intake, batch, batches, inbox, rejected
 from eventbus.queue.interface import QueueUnavailable
 from tests.intake.rig import SCRUBBER, bash
 from tests.sandbox import payload
@@ -58,6 +58,7 @@ async def test_a_crash_after_the_commit_doubles_nothing(rig, monkeypatch):
 
 async def test_a_backlog_longer_than_memory_drains_in_order(rig, monkeypatch):
     monkeypatch.setattr(inbox, "RUN_LENGTH", 40)
+    monkeypatch.setattr(inbox, "BULK_REMOVAL", 100)
     monkeypatch.setattr(inbox, "_BLOATED_BYTES", 0)
     monkeypatch.setattr(batches, "BATCH_FILES", 64)
     names = [rig.put(payload("Tick", n=n), age=n * 37 % 101) for n in range(300)]
@@ -70,7 +71,7 @@ async def test_a_backlog_longer_than_memory_drains_in_order(rig, monkeypatch):
 
 
 async def test_a_batch_is_bounded_in_bytes(rig, monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_BYTES", 50_000)
+    monkeypatch.setattr(batch, "BATCH_BYTES", 50_000)
     names = [rig.put(payload("Big", n=n, text="x " * 15_000)) for n in range(3)]
     assert [await rig.intake.take_batch() for _ in range(3)] == [names[:2], names[2:], []]
 

@@ -1,0 +1,27 @@
+#!lua
+-- The only script that a full server refuses.
+-- ARGV: the number of events; each one's id and JSON; each session's id, time and JSON.
+
+local last = 1 + 2 * ARGV[1]
+local number = tonumber(call('HGET', key('meta'), 'appended')) or 0
+local ids, added, bytes = key('ids'), false, 0
+
+for i = 2, last, 2 do
+  local id, body = ARGV[i], ARGV[i + 1]
+  if call('HEXISTS', ids, id) == 0 then
+    number, added, bytes = number + 1, true, bytes + #body
+    call('HSET', ids, id, call('XADD', EVENTS, '*', 'n', number, 'id', id, 'event', body))
+  end
+end
+if not added then return end
+
+for i = last + 1, #ARGV, 3 do
+  local id, time = ARGV[i], ARGV[i + 1]
+  if tonumber(time) >= (tonumber(call('ZSCORE', key('active'), id)) or 0) then
+    call('ZADD', key('active'), time, id)
+    call('HSET', key('sessions'), id, ARGV[i + 2])
+  end
+end
+call('HSET', key('meta'), 'appended', number)
+call('HINCRBY', key('meta'), 'bytes', bytes)
+ring()

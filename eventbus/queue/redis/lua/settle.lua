@@ -1,0 +1,25 @@
+#!lua flags=allow-oom
+-- ARGV: the sink; each verdict's state, detail and entry ids. An entry's first verdict counts.
+
+local sink, time, sent = ARGV[1], now(), 0
+local fates = key('fates', sink)
+
+for i = 2, #ARGV, 3 do
+  local state = ARGV[i]
+  local fate = string.format('%s %d ', state, time) .. ARGV[i + 1]
+  for entry_id in words(ARGV[i + 2]) do
+    if call('XACK', EVENTS, sink, entry_id) == 1 then
+      call('HSET', fates, entry_id, fate)
+      if state == 'sent' then
+        sent = sent + 1
+      elseif state == 'dead' then
+        local stored, sequence = parts(entry_id)
+        call('ZADD', key('dead', sink), stored * 1000 + math.min(sequence, 999), entry_id)
+      end
+    end
+  end
+end
+if sent > 0 then
+  call('HINCRBY', key('sink', sink), 'sent', sent)
+  call('HSET', key('sink', sink), 'last_sent', time)
+end

@@ -1,0 +1,34 @@
+#!lua flags=allow-oom
+-- Delete a page of entries that are too old or over the cap, unless a sink has yet to settle them
+-- or has them as dead letters. Returns the entry id to go on after, or nil when it is done.
+
+local after, cutoff, cap = ARGV[1], now() - ARGV[2], tonumber(ARGV[3])
+local sinks, read_by_all = positions(), nil
+for _, position in pairs(sinks) do
+  if not read_by_all or is_after(read_by_all, position) then read_by_all = position end
+end
+-- Before the first worker everything is owed, and after the last sink was retired nothing is.
+read_by_all = read_by_all or (call('EXISTS', key('retired')) == 1 and '+' or '0-0')
+
+local function is_needed(entry_id)
+  for sink in pairs(sinks) do
+    if pending_at(sink, entry_id) or call('ZSCORE', key('dead', sink), entry_id) then
+      return true
+    end
+  end
+end
+
+local bytes, last = tonumber(call('HGET', key('meta'), 'bytes')) or 0, nil
+for _, entry in ipairs(call('XRANGE', EVENTS, '(' .. after, read_by_all, 'COUNT', 100)) do
+  last = entry[1]
+  if bytes <= cap and parts(last) > cutoff then return nil end
+  if not is_needed(last) then
+    call('XDEL', EVENTS, last)
+    for sink in pairs(sinks) do call('HDEL', key('fates', sink), last) end
+    if call('HDEL', key('ids'), entry[2][4] or '') == 1 then
+      bytes = call('HINCRBY', key('meta'), 'bytes', -#body_of(entry))
+      call('HINCRBY', key('meta'), 'expired', 1)
+    end
+  end
+end
+return last

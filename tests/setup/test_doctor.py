@@ -3,16 +3,19 @@ import shutil
 import signal
 from pathlib import Path
 
+import anyio
 import msgspec
 import pytest
 
 import eventbus
 from eventbus.home import Home
+from eventbus.queue.redis import RedisQueue
 from eventbus.settings import load_settings
 from eventbus.setup.command import hook_command
 from eventbus.setup.doctor import storage
 from eventbus.setup.doctor.hooks import check_hooks, check_switches
 from tests.receiver import Answer, Receiver
+from tests.redis_server import RedisServer
 from tests.sandbox import eventually, payload
 
 PYTHON = hook_command(Home.from_env())[0]
@@ -168,3 +171,22 @@ def test_a_bus_goes_from_healthy_to_failing_to_suspended(bus, cli):
     [daemon] = bus.daemons()
     daemon.send_signal(signal.SIGSTOP)
     assert f"it is suspended → Run `kill -CONT {daemon.pid}`" in doctor(cli)
+
+
+def test_redis_without_persistence_without_a_worker_and_out_of_reach(bus, cli):
+    async def enrol(settings):
+        async with RedisQueue.open(settings) as queue:
+            await queue.enrol("team", "webhook")
+
+    with RedisServer(bus.root / "redis", aof=False) as server:
+        cli("install", "--redis", server.url)
+        assert doctor(cli, status=0).startswith("warning: Redis has no persistence")
+
+        anyio.run(enrol, server.settings())
+        bus.hook(payload("Stop"))
+        bus.flush()
+        assert "fault: team has 1 event waiting, and no worker" in doctor(cli)
+
+    found = doctor(cli)
+    assert "Check the server and [redis] url" in found
+    assert server.password not in found

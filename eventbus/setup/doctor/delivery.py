@@ -69,5 +69,5 @@ def _check_sink(sink: SinkStatus, check: str) -> Iterator[Finding]:
         yield Finding(check, "fault", f"{name} has {count(sink.dead, 'dead letter')}", fix)
     if sink.backlog and sink.workers == 0:
         detail = f"{name} has {count(sink.backlog, 'event')} waiting, and no worker"
-        fix = f"Start `eventbus worker`, or if the sink is gone, run `eventbus retire {name}`."
+        fix = f"Start `eventbus worker`. If the sink is gone: `eventbus retire {name} --redis`."
         yield Finding(check, "fault", detail, fix)

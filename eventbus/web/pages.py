@@ -7,6 +7,7 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 from msgspec import Struct
+from msgspec.structs import replace
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
@@ -75,8 +76,10 @@ async def session(site: Site, request: Request) -> object:
     summary = await site.archive.session(request.query_params.get("id", ""))
     if summary is None:
         raise HTTPException(404, "This session is not stored, or no longer.")
-    timeline = await _read(site, Query(session_id=summary.id), request.query_params.get("before"))
-    jobs = await _read(site, Query(session_id=summary.id, types=["JobFinished"]), limit=LATEST)
+    # Redis has no index by session, and would be read to its very start.
+    own = Query(session_id=summary.id, since=summary.started_at if site.team else None)
+    timeline = await _read(site, own, request.query_params.get("before"))
+    jobs = await _read(site, replace(own, types=["JobFinished"]), limit=LATEST)
     return {
         "session": summary,
         "timeline": _rows(timeline, _without_starts(timeline.events)),

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from eventbus.approvals.channel import waiting_ids
 from tests.harness.api import Reply, call
 from tests.receiver import Answer, Receiver
+from tests.redis_server import RedisServer
 from tests.sandbox import captured_session, eventually, payload
 from tests.web.serving import Asking, Ui, permission_request
 
@@ -29,8 +30,8 @@ def page(browser):
     assert faults == []
 
 
-def visit(bus, page):
-    ui = Ui(bus)
+def visit(bus, page, *options):
+    ui = Ui(bus, *options)
     page.goto(ui.link)
     expect(page.get_by_text("live", exact=True)).to_be_attached()
     return ui
@@ -156,6 +157,31 @@ def test_a_dead_letter_is_replayed_with_the_daemon_stopped(bus, page):
         expect(page.get_by_label("Dead letters of audit")).to_have_count(0)
         page.go_forward()
         expect(fate.locator(".state")).to_have_text("sent")
+
+
+def test_the_teams_view_is_live_and_outlasts_an_outage_of_redis(bus, page, tmp_path):
+    with RedisServer(tmp_path / "redis") as redis:
+        bus.configure(redis.toml())
+        ui = visit(bus, page, "--redis")
+        expect(page.get_by_text("Team view, read-only")).to_be_visible()
+
+        bus.hook(payload("UserPromptSubmit", prompt="Fix the cart"))
+        page.locator("a.session", has_text="Fix the cart").click()
+        page.locator("a.event", has_text="Fix the cart").click()
+        expect(page.locator(".lead")).to_have_text("Fix the cart")
+        for key, text in (("3", "eventbus worker"), ("4", "shop"), ("1", "Fix the cart")):
+            page.keyboard.press(key)
+            expect(page.locator("main")).to_contain_text(text)
+
+        redis.kill()
+        expect(page.get_by_role("alert")).to_contain_text("Redis")
+        assert redis.password not in page.content()
+        redis.start()
+        bus.hook(payload("Stop", last_assistant_message="It is fixed."))
+        expect(page.locator("a.session")).to_contain_text("It is fixed.")
+        expect(page.get_by_role("alert")).to_have_count(0)
+        ui.process.terminate()
+        assert ui.process.stderr.read() == ""
 
 
 def test_the_real_client_is_allowed_and_denied_from_the_page(bus, claude, page):

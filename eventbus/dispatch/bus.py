@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -78,7 +79,7 @@ class _Services:
         self._loop = asyncio.get_running_loop()
         self.chosen_events: Sequence[str] | None = loaded.settings.events
 
-    @property
+    @cached_property
     def folder(self) -> Path:
         folder = self._surroundings.folder(self._name)
         make_private_folder(folder)

@@ -26,6 +26,7 @@ class Intake:
         self._home, self._queue = home, queue
         self._inbox = inbox.Inbox(home.inbox)
         self._read_ahead: Batch | None = None
+        self._may_hold_stored = True  # until the inbox has been seen empty
 
     async def take_batch(self) -> list[str]:
         """Queue the oldest files, then delete them. Returns their names: none if it is empty."""
@@ -33,8 +34,10 @@ class Intake:
         if batch is None or batch.pipeline.scrubber is not self.scrubber:
             names = await self._inbox.peek(BATCH_FILES)
             if not names:
+                self._may_hold_stored = False
                 return []
             batch = await self._read(names, await self._stored(names))
+        self._may_hold_stored = True
         for known in (await self._queue.tracked(batch.session_ids())).values():
             batch.pipeline.load(known.session, known.memo)
         await batch.run(batch.fold)
@@ -64,6 +67,9 @@ class Intake:
                 await committing
 
     async def _stored(self, names: list[str]) -> set[str]:
+        """The files that outlived their commit, as after a crash."""
+        if not self._may_hold_stored:
+            return set()
         return await self._queue.known(filter(inbox.is_event_id, names))
 
     async def _read(self, names: list[str], stored: set[str]) -> Batch:

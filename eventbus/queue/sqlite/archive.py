@@ -14,6 +14,8 @@ from eventbus.queue.sqlite.schema import HEAD, STORED
 from eventbus.session import Session, decode_session
 
 FIRST_PAGE, LARGEST_PAGE = 64, 1024
+#: A search of bodies reads this many at a time, so that others get the connection in between.
+STRIDE = 20_000
 FOLLOW_SECONDS = 0.05
 
 # Hops from one type to the next in the index, and so reads one entry of each.
@@ -88,15 +90,21 @@ class SqliteArchive:
         sql = f"""SELECT seq, body FROM events WHERE seq IN (
             SELECT seq FROM events WHERE seq > ? AND seq <= ? AND {condition}
             ORDER BY seq {order} LIMIT ?) ORDER BY seq {order}"""
-        page = FIRST_PAGE
-        while True:
-            rows = await self.database.run(sql, after, through, *parameters, page)
+        page, stride = FIRST_PAGE, STRIDE if "body" in condition else through - after
+        while after < through:
+            await anyio.lowlevel.checkpoint()
+            if newest_first:
+                low, high = max(after, through - stride), through
+            else:
+                low, high = after, min(through, after + stride)
+            rows = await self.database.run(sql, low, high, *parameters, page)
             for _, body in rows:
                 if query.matches(event := self.database.decode(Event.from_json, body)):
                     yield event
-            if len(rows) < page:
-                return
-            after, through = (after, rows[-1][0] - 1) if newest_first else (rows[-1][0], through)
+            if newest_first:
+                through = rows[-1][0] - 1 if len(rows) == page else low
+            else:
+                after = rows[-1][0] if len(rows) == page else high
             page = min(page * 2, LARGEST_PAGE)
 
     async def _narrow(self, query: Query) -> tuple[str, list[object]]:

@@ -26,6 +26,7 @@ class HistorySink(Sink):
 
     options: Options
     batch_size = 500
+    interval = 0.25  # a write costs much the same for one event as for many
     timeout = 120  # the first read of a long transcript
     host_only = cooperative = takes_nested = True
 

@@ -11,6 +11,7 @@ from eventbus_sinks import notes
 from eventbus_sinks.tasks import marking, store
 
 NOTE_LIMIT = 2500
+_DIALOGS = ("PermissionRequest", "Elicitation", "Notification")  # these mark nothing
 _HEADING = (
     "# Open tasks\n\n"
     "Recorded by eventbus: this work was unfinished when the session was last open. "
@@ -27,7 +28,10 @@ class TasksSink(Sink):
         )
 
     options: Options
-    events = (*LIFECYCLE, "PostToolUse", "TaskCreated", "TaskCompleted")
+    events = (
+        *(name for name in LIFECYCLE if name not in _DIALOGS),
+        *("PostToolUse", "TaskCreated", "TaskCompleted"),
+    )
     batch_size = 200
     host_only = cooperative = takes_nested = prepares_session = True
 

@@ -5,7 +5,7 @@ import shutil
 import sys
 import tempfile
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 
@@ -15,6 +15,10 @@ from eventbus.cli.output import print_json, print_table, progress
 from tests.chaos.machine import Machine, has_own_mounts, in_own_mounts
 from tests.chaos.run import Run
 from tests.chaos.system import System
+from tests.chaos.team import Team
+from tests.redis_server import RedisServer
+
+DISK = 64 << 20
 
 
 @click.command()
@@ -30,14 +34,20 @@ def main(queue, events, kills, seed, sabotage, as_json):
         command = in_own_mounts([sys.executable, *sys.orig_argv[1:]])
         os.execvp(command[0], command)
     root, started = Path(tempfile.mkdtemp(prefix="chaos-")), time.monotonic()
-    with closing(Machine(root, (64 << 20) + events * 10_000, sabotage)) as machine:
-        run = Run(System(machine), events, kills, seed)
+    with ExitStack() as stack:
+        machine = stack.enter_context(closing(Machine(root, DISK + events * 10_000, sabotage)))
+        if queue == "redis":
+            system = Team(machine, stack.enter_context(RedisServer(root / "redis")))
+        else:
+            system = System(machine)
+        run = Run(system, events, kills, seed)
         with progress("Starting") as report:
             audit = run(report)
         (root / "daemon.log").write_text(machine.log())
     result = {
         "accepted": len(audit.accepted),
         "refused": len(audit.refused),
+        "refusals_in_status": audit.counted_as_refused,
         "seconds": round(time.monotonic() - started),
         "faults": dict(sorted(run.applied.items())),
         "sinks": {name: asdict(tally) for name, tally in audit.tallies.items()},
@@ -50,9 +60,8 @@ def main(queue, events, kills, seed, sabotage, as_json):
 
 
 def _show(result):
-    click.echo(
-        "Accepted {accepted:,}; refused by a full disk {refused:,}; {seconds} s".format(**result)
-    )
+    click.echo("Accepted: {accepted:,} events in {seconds} s".format(**result))
+    click.echo("Full disk: {refused:,} refused, {refusals_in_status:,} in status".format(**result))
     click.echo("Faults: " + ", ".join(f"{n} {name}" for name, n in result["faults"].items()) + "\n")
     rows = [(name, *tally.values()) for name, tally in result["sinks"].items()]
     print_table(("sink", "arrived", "lost", "repeated", "dead", "of them blameless"), rows, "")

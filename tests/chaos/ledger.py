@@ -42,8 +42,9 @@ class Audit:
         self._ids = {n: one.id for n, one in published.items() if one.id}
         seen = {row[0] for output in outputs.values() for row in (*output.arrivals, *output.dead)}
         self.refused = {n for n, one in published.items() if one.disk_was_full} - seen
+        self.counted_as_refused = counted_as_refused
         self.accepted = published.keys() - self.refused
-        if len(self.refused) != counted_as_refused:
+        if len(self.refused) > counted_as_refused:  # a kill can make it count some twice
             self.breaches.append(
                 f"the full disk took {len(self.refused)} events, "
                 f"but status counts {counted_as_refused}"

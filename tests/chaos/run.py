@@ -42,7 +42,7 @@ class Run:
         return audit
 
     def _storm(self, report):
-        lasting = self._faults.lasting() | self._system.own_faults(self._random)
+        lasting = self._faults.lasting() | self._system.own_faults()
         plan = ["kill"] * self._kills + [*lasting] * max(1, self._kills // 10)
         self._random.shuffle(plan)
         for index, name in enumerate(plan):
@@ -98,7 +98,8 @@ class Run:
             time.sleep(0.3)
             if progress != self._system.progress():
                 continue  # this spares a `status`
-            backlogs = self._system.backlogs()
+            status = self._system.machine.ask("status")
+            backlogs = status and self._system.backlogs(status)
             if backlogs and not any(backlogs.values()) and self._system.is_up():
                 return
             if (backlogs, progress) != last:

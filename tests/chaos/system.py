@@ -54,7 +54,7 @@ class System:
         """Whether every sink has started."""
         return all((self.records / name).exists() for name in RECORDERS)
 
-    def own_faults(self, random):
+    def own_faults(self):
         return {}
 
     def progress(self):
@@ -64,10 +64,8 @@ class System:
     def crashes(self):
         return self._size("crashes")
 
-    def backlogs(self):
-        """What waits where, or None if `status` fails."""
-        if not (status := self.machine.ask("status")):
-            return None
+    def backlogs(self, status):
+        """What waits where."""
         return {"inbox": status["inbox"]} | {
             sink["name"]: sink["backlog"] for sink in status["sinks"]
         }

@@ -1,6 +1,7 @@
 """Writing files so that no reader sees half of one. Part of the public API."""
 
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,11 @@ def make_private_folder(folder: Path) -> None:
     if not folder.is_dir():
         make_private_folder(folder.parent)
         folder.mkdir(mode=0o700, exist_ok=True)
+
+
+def disk_is_full(folder: Path) -> bool:
+    """Whether less than a megabyte is left there."""
+    return folder.is_dir() and shutil.disk_usage(folder).free < 1_000_000
 
 
 def write_atomically(path: Path, content: bytes, mode: int = 0o600) -> None:

@@ -6,6 +6,7 @@ from msgspec.structs import asdict
 from eventbus import client
 from eventbus.daemon.record import recall_record
 from eventbus.errors import UserError
+from eventbus.files import disk_is_full
 from eventbus.home import Home
 from eventbus.queue.interface import SinkStatus, Store, Totals
 from eventbus.setup.registered import registered_hooks
@@ -57,6 +58,8 @@ async def host_status(home: Home, store: Store) -> Status:
         faults, forwards = _check_config(home, queue.sinks)
     if not registered_hooks(home):
         faults.append("no hooks are registered. Run `eventbus install`.")
+    if disk_is_full(home.root):
+        faults.append("the disk is full. New events are lost, and counted once there is room.")
     if home.damaged.exists():
         faults.append(f"a damaged database was set aside. Delete it once seen: {home.damaged}")
     queue.warnings[:0] = faults

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from eventbus.daemon.doorbell import Doorbell
 from eventbus.home import Home
@@ -20,10 +20,13 @@ def main() -> None:
 
     from eventbus.client import inbox_size
     from eventbus.daemon.serve import serve
+    from eventbus.daemon.watchdog import watched
     from eventbus.process import tune_interpreter
 
     tune_interpreter()
-    reason = anyio.run(serve, home, doorbell, "--foreground" in sys.argv)
+    foreground = "--foreground" in sys.argv  # then a service manager restarts it
+    with nullcontext() if foreground else watched():
+        reason = anyio.run(serve, home, doorbell, foreground)
     doorbell.close()
     if reason == "upgraded":
         os.set_inheritable(LOCK_DESCRIPTOR, True)

@@ -20,8 +20,8 @@ from eventbus.privacy.redact import Redactor
 from eventbus.privacy.scrub import Scrubber
 from eventbus.queue.interface import Problem
 from eventbus.queue.sqlite import SqliteQueue
-from eventbus.settings import Settings, SinkSettings, load_settings
-from eventbus.settings.loading import settings_from
+from eventbus.settings import Settings, SinkSettings
+from eventbus.settings.loading import parse_settings, read_config, settings_from
 from eventbus.settings.model import DEFAULT_SINKS, FORWARDER
 
 log = logging.getLogger("eventbus.daemon")
@@ -49,9 +49,16 @@ class Configuration:
         home, stamp = self._home, self._home.config_stamp()
         record = await recall_record(self._queue)
         try:
-            settings = load_settings(home)
+            text = read_config(home.config)
+            if record.had_text and not text.strip():  # an editor is saving it, or the disk is full
+                self._in_force = None  # or the user wants its sinks to stop
+                raise UserError(
+                    f"{home.config} is empty or gone, so its sinks are paused."
+                    " To drop them, save it with just a comment."
+                )
+            settings = parse_settings(text, home.config)
         except UserError as error:
-            faults = [f"{error}\nThe last good config stays in force."]
+            faults = [str(error)]
             if record.broken_after is None:
                 record.broken_after = await self._queue.head()
             await self._enrol(record)
@@ -61,6 +68,7 @@ class Configuration:
             await self._enrol(record)
             await self._retire_removed(record)
             record.broken_after, record.redis = None, settings.redis.url is not None
+            record.had_text = bool(text.strip())
             faults = inactive_rules(home, settings)
             with suppress(OSError):  # a full disk must not stop the sinks
                 apply_settings(home, settings.approvals)

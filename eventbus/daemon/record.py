@@ -11,6 +11,7 @@ class ConfigRecord(msgspec.Struct):
     sinks: list[str] = []
     from_env: list[str] = []  # the sinks that variables have a part in
     redis: bool = False
+    had_text: bool = False  # the last good config was not blank
     broken_after: int | None = None  # the last event before the config broke
 
 

@@ -16,7 +16,9 @@ from eventbus.dispatch.dispatcher import Dispatcher
 from eventbus.errors import UserError, describe
 from eventbus.home import Home
 from eventbus.hook.launch import LOCK_DESCRIPTOR
+from eventbus.hook.shim import STOP
 from eventbus.logs import log_to_stderr
+from eventbus.queue.interface import QueueUnavailable
 from eventbus.queue.sqlite import DatabaseDamaged, SqliteQueue
 
 log = logging.getLogger("eventbus.daemon")
@@ -26,11 +28,17 @@ async def serve(home: Home, doorbell: Doorbell, foreground: bool) -> Reason:
     host = HostSurroundings(home)
     log_to_stderr(host.redact)
     reason: Reason | None = None
+    fault = ""
     while reason is None:
         try:
             reason = await _serve(home, host, doorbell, foreground)
         except* DatabaseDamaged as errors:
             set_damaged_database_aside(home, describe(errors))
+        except* QueueUnavailable as errors:  # if it left, nothing would notice the disk clear
+            if fault != (fault := describe(errors)):
+                log.warning("events wait in the inbox: %s", fault)
+            await anyio.sleep(0.5)
+            reason = "stopped" if STOP in doorbell.signals() else None
         except* Exception as errors:
             expected = errors.split(UserError)[1] is None
             log.critical("cannot go on: %s", describe(errors), exc_info=not expected)

@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import anyio
@@ -68,4 +69,5 @@ def set_damaged_database_aside(home: Home, cause: str) -> None:
             os.rename(path, aside)
     home.damage_mark.unlink(missing_ok=True)
     log.error("%s. It is now %s, and a new one takes its place.", cause, home.damaged)
-    tell_user(home, "damage", f"the event database was damaged and is set aside: {home.damaged}")
+    with suppress(OSError):
+        tell_user(home, "damage", f"the event database was damaged and set aside: {home.damaged}")

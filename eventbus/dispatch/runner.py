@@ -1,5 +1,6 @@
 """Calling one sink's code, within a time limit and where it can harm no other."""
 
+import errno
 import inspect
 import threading
 import time
@@ -9,6 +10,7 @@ from typing import Any
 import anyio
 
 from eventbus.dispatch.isolation import PrivateLoop, run_on
+from eventbus.errors import describe
 from eventbus.event import Event
 from eventbus.sink import Retry, Sink
 
@@ -85,6 +87,10 @@ class Runner:
             )
         except (SystemExit, KeyboardInterrupt) as error:  # these would end the event loop
             raise RuntimeError(f"the sink raised {error!r}") from None
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):  # no fault of the event's
+                raise Retry(describe(error)) from None
+            raise
 
     def _in_thread(self, method: Callable[..., Any], arguments: tuple[object, ...]) -> object:
         self._busy_threads.add(threading.get_ident())

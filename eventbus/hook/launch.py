@@ -43,8 +43,10 @@ def start_daemon(home: str, config: str, *, insist: bool = False) -> bool:
             failed = file.read() == b"starting"
         if failed and not insist and abs(time.time() - status.st_mtime) < RESTART_SECONDS:
             return False
-        posix.ftruncate(lock, 0)
-        posix.write(lock, b"starting")
+        try:  # noqa: SIM105
+            posix.ftruncate(lock, posix.write(lock, b"starting"))
+        except OSError:
+            pass  # a full disk is when a daemon has to count losses and wait for room
         if child := posix.fork():
             posix.waitpid(child, 0)
             return True

@@ -95,6 +95,9 @@ def store(home: str, event_id: str, origin: bytes, payload: bytes, env: dict[byt
             while part:
                 part = part[posix.write(descriptor, part) :]
     except OSError:
+        if origin not in (b"hook", b"oversize"):  # its sender can be told, and try again
+            posix.unlink(draft)
+            raise
         posix.ftruncate(descriptor, 0)  # a full disk: an empty file still tells of the loss
     finally:
         posix.close(descriptor)

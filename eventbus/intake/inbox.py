@@ -17,6 +17,7 @@ from anyio.abc import Process
 
 from eventbus.files import make_private_folder
 from eventbus.hook.shim import MAX_PAYLOAD, new_id
+from eventbus.intake.envelope import microseconds_of
 
 #: How many names are sorted in memory. Longer listings are merged from sorted runs on disk.
 RUN_LENGTH = 50_000
@@ -154,7 +155,9 @@ def _is_due(entry: os.DirEntry[str], began: str) -> bool:
     if name[0] == ".":
         with suppress(FileNotFoundError):
             if is_event_id(name[1:]) and _is_file(entry):
-                return time.time() - entry.stat().st_mtime > DRAFT_SECONDS
+                # A shared disk has a clock of its own, and a laptop can sleep after making the id.
+                touched = max(entry.stat().st_mtime, microseconds_of(name[1:]) / 1e6)
+                return time.time() - touched > DRAFT_SECONDS
         return False
     # A listing can miss a file that appears meanwhile and yet show a later one, so what
     # appears meanwhile waits for the next. Names from a clock that ran ahead do not wait.

@@ -82,7 +82,7 @@ async def test_a_name_from_a_clock_that_ran_ahead_is_taken(rig):
 
 
 async def test_losses_are_counted(rig):
-    old, young = (rig.home.inbox / f".{shim.new_id()}" for _ in range(2))
+    old, young = (rig.home.inbox / f".{shim.new_id(at)}" for at in (1, 0))
     for path in (old, young, rig.home.inbox / shim.new_id()):
         path.touch()
     os.utime(old, (0, 0))

@@ -16,7 +16,7 @@ import anyio
 import msgspec
 
 from eventbus.errors import UserError
-from eventbus.files import make_private_folder
+from eventbus.files import disk_is_full, make_private_folder
 from eventbus.queue.interface import QueueUnavailable
 from eventbus.queue.sqlite import schema
 
@@ -100,7 +100,9 @@ def _translated(path: Path, function: Callable[[], T]) -> T:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
             raise DatabaseDamaged(f"{path} is damaged: {error}") from None
         if isinstance(error, sqlite3.OperationalError):
-            raise QueueUnavailable(f"{path}: {error}") from None
+            # SQLite often calls a full disk an I/O error.
+            cause = "the disk is full" if disk_is_full(path.parent) else error
+            raise QueueUnavailable(f"{path}: {cause}") from None
         raise
 
 

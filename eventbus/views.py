@@ -1,14 +1,14 @@
 """Events and their fates in words, for commands and the web page alike."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
-
-from msgspec.structs import replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, NamedTuple
 
 from eventbus.errors import UserError, did_you_mean
 from eventbus.event import Event
 from eventbus.home import Home
 from eventbus.queue.interface import Fate, Route, Store
+from eventbus.sink import Sink
 from eventbus.words import clip, size
 
 if TYPE_CHECKING:
@@ -42,17 +42,29 @@ def _gist(event: Event) -> str:
 
 
 async def explain(home: Home, store: Store, event: Event) -> list[Fate]:
-    """A queue keeps no record of an event that a filter passed over, so the filter is asked."""
-    return [
-        replace(fate, state="filtered", detail=_refusal(home, store, fate.sink, event))
-        if fate.state == "passed" and not fate.detail
-        else fate
-        for fate in await store.fates(event.id)
-    ]
+    """A queue does not record why a sink passed an event over or holds it, so the sink is asked."""
+    fates = await store.fates(event.id)
+    for fate in fates:
+        if fate.state == "passed" and not fate.detail:
+            fate.state, fate.detail = "filtered", "by the filter that it had then"
+            with suppress(UserError):
+                fate.detail = configured_sink(home, store, fate.sink).route(event) or fate.detail
+        elif fate.state == "held":
+            with suppress(Exception):  # it is the sink's code, and the sink has not been started
+                sink = configured_sink(home, store, fate.sink).sink
+                until = sink.plan([event], datetime.now(UTC)).again_at
+                fate.detail = f"until {until.astimezone():%b %d %H:%M:%S}" if until else ""
+    return fates
 
 
-def configured_sink(home: Home, store: Store, name: str) -> tuple["SinkSettings", Route]:
-    """A sink's config and route. This imports the settings and the sink."""
+class Configured(NamedTuple):
+    settings: "SinkSettings"
+    sink: Sink
+    route: Route
+
+
+def configured_sink(home: Home, store: Store, name: str) -> Configured:
+    """This imports the settings and the sink."""
     from eventbus.daemon.surroundings import HostSurroundings
     from eventbus.dispatch.bus import build_sink, route_of
     from eventbus.plugins import load_sink
@@ -63,12 +75,4 @@ def configured_sink(home: Home, store: Store, name: str) -> tuple["SinkSettings"
     if name not in sinks:
         raise UserError(f"no sink '{name}' is configured{did_you_mean(name, sinks)}")
     sink = build_sink(load_sink(name, sinks[name]), store, HostSurroundings(home))
-    return sinks[name], route_of(sink)
-
-
-def _refusal(home: Home, store: Store, sink: str, event: Event) -> str:
-    with suppress(UserError):
-        _, route = configured_sink(home, store, sink)
-        if reason := route(event):
-            return reason
-    return "by the filter that it had then"
+    return Configured(sinks[name], sink, route_of(sink))

@@ -139,7 +139,7 @@ async def _prepare_sink(home: Home, store: Store, name: str, redis: bool) -> Rou
     if redis:
         await check_sink(store, name)
         return lambda event: None  # the workers have its config, and apply its filter
-    settings, route = configured_sink(home, store, name)
+    settings, _, route = configured_sink(home, store, name)
     if settings.run_on == "workers":
         raise UserError(f"'{name}' runs on workers. Add --redis.")
     await store.enrol(name, settings.kind)  # no daemon may have seen it yet

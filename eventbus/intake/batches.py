@@ -43,7 +43,7 @@ class Intake:
         await batch.run(batch.fold)
         self._inbox.remove(batch.repeats)  # past the commit, nothing would show them to be copies
         if batch.rejections:
-            rejected.keep(self._home.rejected, batch.rejections, self.scrubber.redactor)
+            rejected.keep(self._home.rejected, batch.rejections, self.scrubber)
         following = await self._commit_and_read_on(batch)
         for token in batch.probes:
             await self._queue.remember("probe", token)

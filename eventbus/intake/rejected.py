@@ -11,6 +11,7 @@ from eventbus.files import write_atomically
 from eventbus.hook.shim import new_id
 from eventbus.intake.inbox import is_event_id
 from eventbus.privacy.redact import Redactor
+from eventbus.privacy.scrub import Scrubber
 
 MAX_FILES = 100
 MAX_BYTES = 64 << 10
@@ -24,14 +25,15 @@ class Rejection(Struct):
     content: bytes
 
 
-def keep(folder: Path, rejections: Sequence[Rejection], redactor: Redactor) -> None:
+def keep(folder: Path, rejections: Sequence[Rejection], scrubber: Scrubber) -> None:
+    redactor = scrubber.redactor
     for rejection in rejections[-MAX_FILES:]:
         name = rejection.name if is_event_id(rejection.name) else new_id()
         record = {
             "v": 1,
             "reason": redactor.redact(_as_text(rejection.reason.encode(errors="replace")))[:500],
             "bytes": len(rejection.content),
-            "text": _excerpt(rejection.content, redactor),
+            "text": None if scrubber.hash_prompts else _excerpt(rejection.content, redactor),
         }
         write_atomically(folder / f"{name}.json", msgspec.json.encode(record) + b"\n")
     for old in sorted(folder.glob("*.json"))[:-MAX_FILES]:

@@ -50,7 +50,7 @@ class Scrubber:
     ) -> None:
         self.redactor = redactor
         self._file_contents, self._max_text = file_contents, max_text
-        self._hash_prompts = hash_prompts
+        self.hash_prompts = hash_prompts
 
     def scrub(self, type: str, data: dict[str, Any]) -> dict[str, Any]:
         """The data to store for an event of this type. `data` may be changed on the way."""
@@ -75,7 +75,7 @@ class Scrubber:
             if walk.truncated:
                 data[TRUNCATED] = True
 
-        if self._hash_prompts:
+        if self.hash_prompts:
             for key in _TYPED_BY_THE_USER.get(type, ()):
                 if data.get(key):
                     data[key] = _hashed(data[key])

@@ -5,6 +5,8 @@ import pytest
 
 from eventbus.hook import shim
 from eventbus.intake import Intake, batch, batches, inbox, rejected
+from eventbus.privacy.redact import Redactor
+from eventbus.privacy.scrub import Scrubber
 from eventbus.queue.interface import QueueUnavailable
 from tests.intake.rig import SCRUBBER, bash
 from tests.sandbox import payload
@@ -135,7 +137,7 @@ async def test_only_the_latest_rejected_payloads_are_kept(rig, monkeypatch):
 
 async def test_a_fault_on_one_payload_holds_up_no_other(rig):
     class Faulty:
-        redactor = SCRUBBER.redactor
+        redactor, hash_prompts = SCRUBBER.redactor, False
 
         def scrub(self, type, data):
             return {"quotient": 1 // data["n"]}
@@ -167,3 +169,11 @@ def test_a_hook_that_is_registered_twice_gives_one_event(story, bodies, gap, ori
     for body in bodies:
         story.tell(body, after=gap, origin=origin)
     assert len(story.events) == expected
+
+
+async def test_with_hashed_prompts_no_text_of_a_rejected_payload_stays(rig):
+    rig.intake.scrubber = Scrubber(Redactor(), hash_prompts=True)
+    rig.put(b'{"hook_event_name": "UserPromptSubmit", "prompt": "my private plan')
+    await rig.drain()
+    (record,) = rig.rejected()
+    assert (record["text"], record["bytes"]) == (None, 66)

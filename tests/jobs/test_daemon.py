@@ -76,10 +76,11 @@ def test_a_stopped_or_killed_daemon_leaves_no_orphan_and_loses_no_job(bus):
 
     bus.hook(event(bus, "Notification"))
     eventually(lambda: len(running(bus, "sleep")) == 2)
+    interrupted = running(bus, "sleep")
+    (bus.project / "quick").touch()
     (daemon,) = bus.daemons()
     daemon.kill()
-    eventually(lambda: not bus.processes())
+    eventually(lambda: not set(interrupted) & set(bus.processes()))
 
-    (bus.project / "quick").touch()
     bus.flush()
     assert [run["ok"] for run in bus.json("jobs")] == [True]

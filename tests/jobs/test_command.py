@@ -1,6 +1,7 @@
 """The command sink, on real programs."""
 
 import json
+import os
 import sys
 from datetime import UTC, datetime, timedelta
 
@@ -228,6 +229,16 @@ def test_folder_serves_an_event_without_a_project(tmp_path, chat):
         runner.send(replace(chat.event("Stop"), project=None))
 
     assert outputs(runner) == [str(tmp_path)]
+
+
+def test_a_job_gives_way_to_other_programs_unless_told_not_to(chat):
+    command = python("import os; print(os.nice(0))")
+
+    for config, niceness in (({}, min(os.nice(0) + 10, 19)), ({"low_priority": False}, os.nice(0))):
+        with SinkRunner(CommandSink, command=command, **config) as runner:
+            runner.send(chat.event("Stop"))
+
+        assert outputs(runner) == [str(niceness)]
 
 
 def test_a_timeout_is_a_result(chat):

@@ -108,6 +108,7 @@ class CommandSink(Sink):
             env=inputs.environment(last, session, options, files) | {"PWD": folder},
             stdin=last.to_json().decode() + "\n",
             timeout=self.timeout,
+            low_priority=options.low_priority,
         )
         result = await process.run(job, self._lock_file)
         checked = files if options.for_one_file or "{files}" in options.command else []

@@ -23,6 +23,7 @@ class Job(msgspec.Struct):
     env: dict[str, str]
     stdin: str
     timeout: float
+    low_priority: bool = False
 
 
 class Result(msgspec.Struct):
@@ -77,7 +78,7 @@ async def wait_for_leftovers(lock: Path) -> None:
     with (
         suppress(FileNotFoundError),
         lock.open("rb") as file,
-        anyio.move_on_after(supervisor.GRACE_SECONDS + 1),
+        anyio.move_on_after(supervisor.GRACE_SECONDS + 2),
     ):
         while True:
             try:

@@ -65,7 +65,8 @@ def supervise(job: dict[str, Any]) -> dict[str, Any] | None:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            process_group=0,
+            start_new_session=True,
+            preexec_fn=_step_back if job["low_priority"] else None,  # there is no thread yet
         )
     except OSError as error:
         return {"exit_code": _CANNOT_START, "output": _why_not_started(error, job)}
@@ -94,14 +95,26 @@ def supervise(job: dict[str, Any]) -> dict[str, Any] | None:
     }
 
 
+def _step_back() -> None:
+    """Run only on cores that nothing else wants. Niceness alone still slows the hook."""
+    os.nice(_NICENESS)
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+            # Linux may share time out between sessions first, and the job has one of its own.
+            with open("/proc/self/autogroup", "w") as session_niceness:
+                session_niceness.write(str(_NICENESS))
+
+
 def _end_group(group: int) -> None:
-    deadline = time.monotonic() + GRACE_SECONDS
+    """Signal 0 raises once the group is empty."""
     with suppress(ProcessLookupError, PermissionError):  # macOS gives the latter for zombies
-        os.killpg(group, signal.SIGTERM)
-        while time.monotonic() < deadline:
-            time.sleep(0.01)
-            os.killpg(group, 0)
-        os.killpg(group, signal.SIGKILL)
+        for ending, patience in ((signal.SIGTERM, GRACE_SECONDS), (signal.SIGKILL, 1)):
+            os.killpg(group, ending)
+            deadline = time.monotonic() + patience
+            while time.monotonic() < deadline:
+                time.sleep(0.01)
+                os.killpg(group, 0)
 
 
 def _why_not_started(error: OSError, job: dict[str, Any]) -> str:
@@ -143,7 +156,6 @@ def _tell(message: dict[str, Any]) -> None:
 
 def main() -> None:
     job = json.loads(sys.stdin.buffer.readline())
-    os.nice(_NICENESS)
     # Held until this process ends. The next daemon waits for it before it runs the job again.
     fcntl.flock(os.open(job["lock"], os.O_RDONLY | os.O_CREAT, 0o600), fcntl.LOCK_SH)
     if report := supervise(job):

@@ -13,7 +13,10 @@ from tests.harness.network import enter_private_network
 from tests.receiver import Answer, Receiver
 from tests.sandbox import read_json_lines
 
-CALLS, ROUNDS = 100, 15
+CALLS, ROUNDS = 100, 9
+#: A real model takes seconds, in which an async hook runs. With instant replies, the hook and the
+#: daemon compete with the client's next call for the cores.
+MODELS = {"instant replies": 0.0, "replies in 30 ms": 0.03}
 
 
 def run() -> list[Row]:
@@ -34,18 +37,22 @@ def run() -> list[Row]:
             name: partial(_seconds_per_call, claude, bus.root / f"{name}.json")
             for name in ("ours", *others)
         }
-        seconds = interleave(contenders, ROUNDS, warmup=1)
-        bus.flush()
-        made = CALLS * (ROUNDS + 1)
+        rows = []
+        for model, thinking in MODELS.items():
+            claude.api.thinking = thinking
+            rows += _rows(model, interleave(contenders, ROUNDS, warmup=1))
+        made = CALLS * (ROUNDS + 1) * len(MODELS)
         assert len(receiver.requests) == made, "the http hook was timed while it did not run"
         lost = made - len({event["data"]["tool_use_id"] for event in read_json_lines(record)})
+    return [*rows, Row(f"Events lost of {made:,} tool calls", str(lost), target="0", met=not lost)]
 
+
+def _rows(model: str, seconds: dict[str, float]) -> list[Row]:
     ours, python, http = (seconds[name] - seconds["none"] for name in ("ours", "python", "http"))
-    what = "Client's added wait per tool call"
+    what = f"Client's added wait per tool call, {model}"
     return [
         compare(what, ours, "synchronous `python -I -S -c pass` hook", python, at_most=0.25),
         compare(what, ours, "`http` hook to a loopback server", http, at_most=1),
-        Row(f"Events lost of {made:,} tool calls", f"{lost:,}", target="0", met=not lost),
     ]
 
 

@@ -50,6 +50,8 @@ class ScriptedAPI(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
+        #: The seconds that the model takes over each reply.
+        self.thinking = 0.0
         self._scripts = {}
         self._prompt = "unscripted"
         self._lock = threading.Lock()
@@ -66,6 +68,7 @@ class ScriptedAPI(ThreadingHTTPServer):
         with self._lock:
             script, reply = self._choose(body)
             self.requests.append(Request(script, body, time.perf_counter()))
+        time.sleep(self.thinking)
         return reply
 
     def close(self):

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from eventbus import client
 from eventbus.hook import shim
 from eventbus.intake.inbox import Inbox
 from tests.chaos.full_disk import SCENARIOS
@@ -61,10 +62,10 @@ def test_a_config_that_is_blank_or_gone_while_it_is_saved_removes_nothing(bus, c
     bus.flush()
     bus.configure("")
     say(bus, "blank ACME-1")
-    bus.flush()
+    eventually(lambda: not client.inbox_size(bus.home))
     bus.home.config.unlink()
     say(bus, "gone")
-    bus.flush()
+    eventually(lambda: not client.inbox_size(bus.home))
     bus.configure(config)
     bus.flush()
     assert [message.split()[0] for message in heard(bus)] == ["before", "blank", "gone"]

@@ -24,6 +24,10 @@ def tell_user(home: Home, key: str, text: str) -> None:
 def expire_notes(home: Home) -> None:
     """Remove what no session came back for."""
     too_old = time.time() - KEPT_SECONDS
+    for wait in home.waits.glob("*"):  # left by hooks whose daemon died
+        with suppress(OSError):
+            if wait.stat().st_mtime < time.time() - 60:
+                wait.unlink()
     for folder in home.notes.glob("s*"):
         with suppress(OSError):  # a hook took a note meanwhile, or the folder still holds some
             for note in folder.iterdir():

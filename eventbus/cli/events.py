@@ -1,6 +1,7 @@
 """`eventbus events`, `tail` and `replay`: the stored events, found by one set of options."""
 
 import os
+import sys
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from typing import Any
@@ -19,6 +20,7 @@ from eventbus.queue.query import Query
 from eventbus.views import configured_sink, headline
 from eventbus.words import count
 
+TABLE_ROWS = 50
 REPLAY_PAGE = 1000
 
 _SEARCH_OPTIONS = (
@@ -42,18 +44,33 @@ def search_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command()
 @search_options
-@click.option("-n", "--limit", type=click.IntRange(1), default=50, help="The latest 50 by default.")
+@click.option("-n", "--limit", type=click.IntRange(1), help="Only the latest. A table has 50.")
 @json_option
 @click.pass_obj
-def events(home: Home, /, redis: bool, limit: int, as_json: bool, **search: Any) -> None:
+def events(home: Home, /, redis: bool, limit: int | None, as_json: bool, **search: Any) -> None:
     """Search the stored events."""
 
-    async def find() -> list[Event]:
+    async def find(limit: int) -> list[Event]:
         async with open_archive(home, redis) as archive:
             return await _latest(archive, await _query(archive, search), limit)
 
+    async def print_all() -> None:
+        """As it is read, since it may not fit in memory."""
+        async with open_archive(home, redis) as archive:
+            out, lead = sys.stdout.buffer, b"[\n"
+            async with aclosing(archive.scan(await _query(archive, search))) as matches:
+                async for event in matches:
+                    out.write(lead + event.to_json())
+                    lead = b",\n"
+            out.write(b"[]\n" if lead == b"[\n" else b"\n]\n")
+            out.flush()
+
+    if as_json and limit is None:
+        anyio.run(print_all)
+        return
+    limit = limit or TABLE_ROWS
     with progress("Searching"):
-        found = anyio.run(find)
+        found = anyio.run(find, limit)
     if as_json:
         print_json(found)
         return

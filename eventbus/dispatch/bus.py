@@ -33,9 +33,14 @@ class Surroundings(Protocol):
     def redact(self, text: str) -> str: ...
 
 
-def build_sink(loaded: LoadedSink, queue: Queue, surroundings: Surroundings) -> Sink:
-    """Call it on the queue's event loop. The sink may then run on any."""
-    services = _Services(loaded, queue, surroundings)
+def build_sink(
+    loaded: LoadedSink,
+    queue: Queue,
+    surroundings: Surroundings,
+    loop: asyncio.AbstractEventLoop | None = None,
+) -> Sink:
+    """`loop` is the queue's, by default the running one. The sink may run on any."""
+    services = _Services(loaded, queue, surroundings, loop or asyncio.get_running_loop())
     sink = loaded.cls(loaded.name, loaded.options, services, services)
     settings = loaded.settings
     sink.events = settings.events or sink.events
@@ -73,10 +78,16 @@ class _Services:
 
     filtered: Route
 
-    def __init__(self, loaded: LoadedSink, queue: Queue, surroundings: Surroundings) -> None:
+    def __init__(
+        self,
+        loaded: LoadedSink,
+        queue: Queue,
+        surroundings: Surroundings,
+        loop: asyncio.AbstractEventLoop,
+    ) -> None:
         self._name, self._queue, self._surroundings = loaded.name, queue, surroundings
         self._state = queue.state(loaded.name)
-        self._loop = asyncio.get_running_loop()
+        self._loop = loop
         self.chosen_events: Sequence[str] | None = loaded.settings.events
 
     @cached_property

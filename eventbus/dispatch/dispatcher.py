@@ -1,5 +1,6 @@
 """Keeping one lane running for each configured sink."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -96,7 +97,7 @@ class Dispatcher:
                 self._tasks.start_soon(self._update, name, loaded := anyio.Event())
                 await loaded.wait()
             if waiting.cancelled_caught:
-                await self._note_fault(name, f"sinks.{name}: its import has not finished")
+                await self._note_fault(name, f"sinks.{name}: it has not finished loading")
 
     def hurry(self) -> None:
         for running in self._running.values():
@@ -119,16 +120,18 @@ class Dispatcher:
         done.set()
 
     async def _replace(self, loaded: LoadedSink) -> None:
-        running = _Running(loaded, self._new_lane(loaded))
+        running = _Running(loaded, await self._new_lane(loaded))
         await self._close([loaded.name])
         if loaded.name in self._wanted:
             self._running[loaded.name] = running
             self._tasks.start_soon(self._keep_running, running)
 
-    def _new_lane(self, loaded: LoadedSink) -> Lane:
+    async def _new_lane(self, loaded: LoadedSink) -> Lane:
         chosen = loaded.settings.tool_output
+        loop = asyncio.get_running_loop()
+        build = partial(build_sink, loaded, self._queue, self._surroundings, loop)
         return Lane(
-            Runner(partial(build_sink, loaded, self._queue, self._surroundings)),
+            await run_in_thread(partial(Runner, build)),  # the sink's `__init__` may hang
             self._queue,
             tool_output=loaded.cls.tool_output if chosen is None else chosen,
             timing=self._timing,
@@ -143,7 +146,7 @@ class Dispatcher:
             except* (QueueUnavailable, SubscriptionLost) as errors:
                 log.warning("%s subscribes again: %s", running.loaded.name, describe(errors))
                 await anyio.sleep(self._timing.first_pause)
-                running.lane = self._new_lane(running.loaded)
+                running.lane = await self._new_lane(running.loaded)
         running.ended.set()
 
     async def _close(self, names: Sequence[str], grace: float = 2) -> None:

@@ -28,6 +28,8 @@ async def run_in_thread(function: Callable[[], T]) -> T:
                 future.set_result(function())
             except Exception as error:
                 future.set_exception(error)
+            except BaseException as error:
+                future.set_exception(RuntimeError(f"it raised {error!r}"))
 
     threading.Thread(target=run, daemon=True).start()
     return await asyncio.wrap_future(future)

@@ -1,5 +1,6 @@
 """Calling one sink's code, within a time limit and where it can harm no other."""
 
+import asyncio
 import errno
 import inspect
 import threading
@@ -9,7 +10,7 @@ from typing import Any
 
 import anyio
 
-from eventbus.dispatch.isolation import PrivateLoop, run_on
+from eventbus.dispatch.isolation import PrivateLoop, run_in_thread, run_on
 from eventbus.errors import describe
 from eventbus.event import Event
 from eventbus.sink import Retry, Sink
@@ -25,7 +26,7 @@ class Runner:
     def __init__(self, build: Callable[[], Sink]) -> None:
         self._build = build
         self.sink = build()
-        self.started = False
+        self.started = self._replace_sink = False
         self._private: PrivateLoop | None = None
         self._hung_loops: list[threading.Thread] = []
         self._busy_threads: set[int] = set()
@@ -33,6 +34,8 @@ class Runner:
 
     async def start(self) -> None:
         self._check_threads()
+        if self._replace_sink:
+            self.sink, self._replace_sink = await run_in_thread(self._build), False
         if self._private is None and not self.sink.cooperative:
             self._private = PrivateLoop(self.sink.name)
         await self._call(max(self.sink.timeout, 30), self.sink.start)
@@ -85,12 +88,16 @@ class Runner:
             await anyio.to_thread.run_sync(
                 self._in_thread, method, arguments, abandon_on_cancel=True
             )
-        except (SystemExit, KeyboardInterrupt) as error:  # these would end the event loop
-            raise RuntimeError(f"the sink raised {error!r}") from None
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):  # no fault of the event's
                 raise Retry(describe(error)) from None
             raise
+        except BaseException as error:
+            task = asyncio.current_task()
+            if isinstance(error, Exception) or (task and task.cancelling()):
+                raise
+            # An exit would end the event loop, and a stray cancellation the lane.
+            raise RuntimeError(f"the sink raised {error!r}") from None
 
     def _in_thread(self, method: Callable[..., Any], arguments: tuple[object, ...]) -> object:
         self._busy_threads.add(threading.get_ident())
@@ -103,8 +110,7 @@ class Runner:
         """The sink blocks its loop, so a new one takes over on another."""
         blocked.close()
         self._hung_loops.append(blocked.thread)
-        self._private, self.started = None, False
-        self.sink = self._build()
+        self._private, self.started, self._replace_sink = None, False, True
 
     def _check_threads(self) -> None:
         self._hung_loops = [thread for thread in self._hung_loops if thread.is_alive()]

@@ -56,7 +56,8 @@ class Intake:
         commit = partial(self._queue.commit, batch.events, _tracked(batch.pipeline), batch.counts)
         names = self._inbox.listed(len(batch.names) + BATCH_FILES)[len(batch.names) :]
         if not names:
-            return await commit()
+            await commit()
+            return None
         stored = await self._stored(names)
         committing = asyncio.create_task(commit())
         try:

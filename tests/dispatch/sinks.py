@@ -1,5 +1,6 @@
 """Sinks that do what each event's `do` says."""
 
+import asyncio
 import sys
 import threading
 import time
@@ -44,6 +45,8 @@ def obey(sink, event):
             raise Retry("slow down", after=60)
         case "exit":
             sys.exit(3)
+        case "cancel":
+            raise asyncio.CancelledError
         case "block":
             world.unblock.wait()
 
@@ -78,6 +81,12 @@ class Obedient(Sink):
 
 class Cooperative(Obedient):
     cooperative = True
+
+
+class SlowToBuild(Obedient):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        world.unblock.wait()
 
 
 class Plain(Obedient):

@@ -65,7 +65,7 @@ async def test_events_go_once_and_in_order_between_start_and_stop(queue, kind):
 
 @pytest.mark.parametrize("kind", [*KINDS, "Batches"])
 async def test_each_failure_has_its_meaning(queue, kind):
-    orders = ["reject", "raise", "raise once", "exit", "nothing"]
+    orders = ["reject", "raise", "raise once", "exit", "cancel", "nothing"]
     async with running(queue, a=sink(kind)):
         await queue.append(events := [make_event(do=order) for order in orders])
         await drained(queue)
@@ -74,10 +74,11 @@ async def test_each_failure_has_its_meaning(queue, kind):
         ("dead", "KeyError: 'oops'"),
         ("sent", ""),
         ("dead", "RuntimeError: the sink raised SystemExit(3)"),
+        ("dead", "RuntimeError: the sink raised CancelledError()"),
         ("sent", ""),
     ]
     if kind != "Batches":
-        assert [world.calls["a"].count(event) for event in events] == [1, 3, 2, 3, 1]
+        assert [world.calls["a"].count(event) for event in events] == [1, 3, 2, 3, 3, 1]
 
 
 async def test_an_outage_pauses_one_sink_and_uses_up_no_attempts(queue):
@@ -127,6 +128,18 @@ async def test_a_sink_that_blocks_its_loop_delays_no_other(queue):
         await drained(queue, "b")
         assert (world.sent["a"], world.sent["b"]) == ([], others)
         world.unblock.set()
+
+
+async def test_a_sink_that_hangs_as_it_is_built_joins_in_later(queue):
+    async with running(queue, b=sink()) as dispatcher:
+        await queue.enrol("a", "slow")
+        await dispatcher.apply({"a": sink("SlowToBuild"), "b": sink()}, patience=0.2)
+        await queue.append(events := make_events(2))
+        await drained(queue, "b")
+        assert "not finished loading" in dispatcher.faults["a"]
+        world.unblock.set()
+        await drained(queue)
+    assert world.sent["a"] == events
 
 
 async def test_concurrency_is_used_and_not_passed(queue):

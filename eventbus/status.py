@@ -16,6 +16,7 @@ _LOSSES = {
     "lost": "could not be stored by the hook",
     "oversize": "refused for being over 64 MiB",
     "unreadable": "could not be parsed, and kept aside",
+    "damaged": "lost undelivered to damage in the database",
     "overflowed": "dropped undelivered to stay under the size cap",
 }
 

@@ -20,6 +20,7 @@ from eventbus.hook.shim import STOP
 from eventbus.logs import log_to_stderr
 from eventbus.queue.interface import QueueUnavailable
 from eventbus.queue.sqlite import DatabaseDamaged, SqliteQueue
+from eventbus.queue.sqlite.salvage import salvage
 
 log = logging.getLogger("eventbus.daemon")
 
@@ -28,12 +29,17 @@ async def serve(home: Home, doorbell: Doorbell, foreground: bool) -> Reason:
     host = HostSurroundings(home)
     log_to_stderr(host.redact)
     reason: Reason | None = None
-    fault = ""
+    fault, set_aside = "", False
     while reason is None:
         try:
+            if set_aside:
+                async with SqliteQueue.open(home.database) as queue:
+                    await salvage(home.damaged, queue)
+                set_aside = False
             reason = await _serve(home, host, doorbell, foreground)
         except* DatabaseDamaged as errors:
             set_damaged_database_aside(home, describe(errors))
+            set_aside = True
         except* QueueUnavailable as errors:  # if it left, nothing would notice the disk clear
             if fault != (fault := describe(errors)):
                 log.warning("events wait in the inbox: %s", fault)

@@ -27,7 +27,7 @@ BUSY_SECONDS = 2
 LONGEST_PATH = 500
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY)
 
 
 class DatabaseDamaged(UserError):
@@ -96,8 +96,11 @@ def _connect(path: Path) -> Connection:
 def _translated(path: Path, function: Callable[[], T]) -> T:
     try:
         return function()
-    except sqlite3.DatabaseError as error:
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+        # Without a code, it was Python that could not decode a text.
+        code = getattr(error, "sqlite_errorcode", None)
+        undecodable = code is None and "decode" in str(error)
+        if undecodable or (code and (code in _DAMAGE or code & 0xFF in _DAMAGE)):
             raise DatabaseDamaged(f"{path} is damaged: {error}") from None
         if isinstance(error, sqlite3.OperationalError):
             # SQLite often calls a full disk an I/O error.

@@ -19,7 +19,8 @@ from eventbus.queue.sqlite.subscription import SqliteSubscription
 from eventbus.session import Session, decode_session
 
 _LISTED = "(SELECT value FROM json_each(?))"
-INSERT = "INSERT OR IGNORE INTO events VALUES "
+# A known id is passed over. A sequence number that is taken means damage, and has to fail.
+INSERT = "INSERT INTO events VALUES {} ON CONFLICT (id) DO NOTHING"
 _ROW = "(?, ?, ?, ?, ?, ?)"
 ADVANCE = f"UPDATE sinks SET position = {HEAD} WHERE name IN {_LISTED}"
 KNOWN = f"SELECT id FROM events WHERE id IN {_LISTED}"
@@ -184,7 +185,7 @@ def _insert(db: Connection, rows: Sequence[tuple[object, ...]], first: int) -> i
         values: list[object] = []
         for seq, row in enumerate(rows[done : done + size], first + done):
             values += (seq, *row)
-        stored += db.execute(INSERT + ", ".join([_ROW] * size), values).rowcount
+        stored += db.execute(INSERT.format(", ".join([_ROW] * size)), values).rowcount
         done += size
     return stored
 

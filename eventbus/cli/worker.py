@@ -37,6 +37,7 @@ def worker(home: Home, port: int | None, host: str, json_logs: bool, grace: int)
 
     It runs the sinks that have run_on = "workers". It reads the config once, at its start.
     """
+    from eventbus.process import tune_interpreter
     from eventbus.settings import load_settings
     from eventbus.worker.monitor import serving
     from eventbus.worker.serve import Worker
@@ -44,6 +45,7 @@ def worker(home: Home, port: int | None, host: str, json_logs: bool, grace: int)
     os.environ["EVENTBUS_NESTED"] = "1"  # marks the hooks of any `claude` that a sink starts
     process = Worker(home, load_settings(home), json_logs=json_logs)
     home.create()
+    tune_interpreter()
     with ExitStack() as stack:
         if port is not None:
             port = stack.enter_context(serving(process.monitor, host, port))
@@ -100,7 +102,7 @@ def _check_unused(sink: SinkStatus, force: bool) -> None:
 
 async def _forget_on_host(home: Home, store: Store, sink: str) -> None:
     from eventbus import client
-    from eventbus.daemon.record import recall_record, remember_record
+    from eventbus.queue.config_record import recall_record, remember_record
     from eventbus.settings import load_settings
 
     if sink in load_settings(home).sinks_on("host"):

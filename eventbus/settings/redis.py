@@ -62,8 +62,8 @@ class RedisConnection(Table):
     ca_file: File | None = Field(default=None, description="A private authority to trust.")
     cert_file: File | None = Field(default=None, description="A certificate for this client.")
     key_file: File | None = Field(default=None, description="Its key, if not in `cert_file`.")
-    lease: Seconds = Field(
-        default=15, ge=1, le=3600, description="How long a dead worker keeps its events."
+    lease: Annotated[Seconds, Field(ge=1, le=3600)] = Field(
+        default=15, description="How long a dead worker keeps its events."
     )
 
     @model_validator(mode="after")

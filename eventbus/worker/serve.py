@@ -1,6 +1,7 @@
 """A worker's life: enrol its sinks, run them, look after the stream, and drain."""
 
 import logging
+import re
 import signal
 from collections.abc import Awaitable, Callable
 
@@ -20,6 +21,7 @@ from eventbus.queue.interface import QueueUnavailable
 from eventbus.queue.redis import RedisQueue
 from eventbus.queue.redis.retention import trim
 from eventbus.settings import Settings
+from eventbus.sink import Sink
 from eventbus.worker.monitor import Monitor
 from eventbus.worker.mute import copy_mutes
 from eventbus.worker.surroundings import WorkerSurroundings
@@ -49,8 +51,8 @@ class Worker:
         """Until SIGTERM or SIGINT. A second signal does not wait for `grace`."""
         async with RedisQueue.open(self._settings.redis) as queue:
             surroundings = WorkerSurroundings(self._home, queue, self._scrubber)
-            for loaded in self._loaded:
-                queue.intervals[loaded.name] = build_sink(loaded, queue, surroundings).interval
+            sinks = [build_sink(loaded, queue, surroundings) for loaded in self._loaded]
+            queue.intervals = {sink.name: sink.interval for sink in sinks}
             async with anyio.create_task_group() as life:
                 working = anyio.CancelScope()
                 await life.start(_stop_on_signal, working, life.cancel_scope)
@@ -58,29 +60,26 @@ class Worker:
                     queue, surroundings, grace=grace, observer=self.monitor.settled
                 ) as dispatcher:
                     with working:
-                        await self._work(queue, dispatcher)
+                        await self._work(queue, dispatcher, sinks)
                     self.monitor.checked("draining")
                     log.info("drains: sends that are under way get %g s", grace)
                 life.cancel_scope.cancel()
         log.info("has stopped")
 
-    async def _work(self, queue: RedisQueue, dispatcher: Dispatcher) -> None:
+    async def _work(self, queue: RedisQueue, dispatcher: Dispatcher, sinks: list[Sink]) -> None:
         types = {name: sink.kind for name, sink in self._sinks.items()}
         await patiently(lambda: queue.enrol_all(types), "the worker")
-        chats = [loaded.name for loaded in self._loaded if loaded.cls.exclusive]
 
         async def check() -> None:
             self.monitor.paused(queue.reported)
             self.monitor.show(await queue.sinks())
-            if chats:
-                await copy_mutes(self._home, queue, chats)
+            await copy_mutes(self._home, queue, sinks)
 
         async def keep_within_limits() -> None:
             await queue.restore()
             await trim(queue.server, **self._settings.retention.model_dump())
-            warnings = (await queue.totals()).warnings
-            for warning in warnings:
-                if (topic := warning[:10]) not in warned:  # the figures in it change
+            for warning in (await queue.totals()).warnings:
+                if (topic := re.sub(r"\d.*", "", warning)) not in warned:  # its figures change
                     warned.add(topic)
                     log.warning("%s", warning)
 

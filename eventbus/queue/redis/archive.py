@@ -52,7 +52,7 @@ class RedisArchive:
             )
             if last is None:
                 return
-            for body in bodies.split(b"\n"):
+            for body in bodies:
                 if (event := read_event(body)) and query.matches(event):
                     yield event
             start, page = b"(" + last, min(page * 2, PAGE)

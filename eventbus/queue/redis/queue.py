@@ -12,6 +12,7 @@ import msgspec
 from eventbus.event import Event
 from eventbus.queue.interface import Problem, QueueUnavailable, Route
 from eventbus.queue.redis.archive import RedisArchive
+from eventbus.queue.redis.reader import Reader
 from eventbus.queue.redis.server import PAGE, Argument, Server, open_server
 from eventbus.queue.redis.state import RedisState
 from eventbus.queue.redis.subscription import RedisSubscription
@@ -28,7 +29,7 @@ class RedisQueue(RedisArchive):
 
     def __init__(self, server: Server, lease: float) -> None:
         super().__init__(server)
-        self._lease = lease
+        self._lease, self._reader = lease, Reader(server)
         self._enrolled: dict[str, str] = {}
         #: By sink, how long after the last send a new holder waits, so that the rate holds.
         self.intervals: dict[str, float] = {}
@@ -78,6 +79,7 @@ class RedisQueue(RedisArchive):
     ) -> AsyncIterator[RedisSubscription]:
         subscription = RedisSubscription(
             self.server,
+            self._reader,
             sink,
             route,
             exclusive=exclusive,

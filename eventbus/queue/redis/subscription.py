@@ -12,10 +12,10 @@ from typing import Any
 import anyio
 
 from eventbus.queue.interface import Delivery, QueueUnavailable, Route, SubscriptionLost, Verdict
-from eventbus.queue.redis.records import count_of, pages, read_count, read_event
+from eventbus.queue.redis.reader import Reader
+from eventbus.queue.redis.records import count_of, pages, read_count
 from eventbus.queue.redis.server import PAGE, Argument, GroupMissing, Server
 
-CLAIM_BYTES = 1_000_000
 RENEWALS_PER_LEASE = 5
 #: A holder that cannot renew gives up after this share of its lease, before another can start.
 SAFE_SHARE = 0.8
@@ -28,6 +28,7 @@ class RedisSubscription:
     def __init__(
         self,
         server: Server,
+        reader: Reader,
         sink: str,
         route: Route,
         *,
@@ -36,7 +37,7 @@ class RedisSubscription:
         interval: float,
         restore: Callable[[], Awaitable[None]],
     ) -> None:
-        self._server, self._sink, self._route = server, sink, route
+        self._server, self._reader, self._sink, self._route = server, reader, sink, route
         self._lease, self._interval, self._restore = lease, interval, restore
         self._name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
         self._role = "waiting" if exclusive else "sharing"
@@ -79,15 +80,20 @@ class RedisSubscription:
 
     async def claim(self, limit: int) -> list[Delivery]:
         while True:
-            async with self._lock:
-                if self._reply_lost:
-                    await self._renew()
+            count, taken = min(max(limit, self._reach), PAGE), dict[bytes, bytes]()
+            try:
+                bell, taken = await self._take(count)
+                wanted = await self._sort_out(taken, limit)
+            except BaseException:
+                self._held.difference_update(taken)
                 self._reply_lost = True
-                deliveries, bell = await self._take(min(limit, PAGE))
-                self._reply_lost = False
-            if deliveries:
-                return deliveries
-            if bell:
+                raise
+            if wanted:
+                self._reach = count // 2
+                return wanted
+            if taken:
+                self._reach = count * 2
+            else:
                 await self._server.wait_for_bell(bell)
 
     async def settle(self, verdicts: Sequence[Verdict]) -> None:
@@ -109,33 +115,37 @@ class RedisSubscription:
             counts = [part for one in page for part in (one.receipt, count_of(one))]
             await self._run("attempts", *counts)
 
-    async def _take(self, limit: int) -> tuple[list[Delivery], bytes | None]:
-        """The claimed events, and if there was nothing to read, the id of the bell."""
-        count = max(limit, self._reach)
-        reply = await self._run("claim", *self._terms, count, CLAIM_BYTES)
-        if reply is None:
-            raise SubscriptionLost("another worker has taken over")
-        bell, receipts, counts, bodies = reply
-        if not receipts:
-            return [], bell
+    async def _take(self, count: int) -> tuple[bytes, dict[bytes, bytes]]:
+        """The id of the bell, and the delivery count of each entry that is now held."""
+        async with self._lock:
+            if self._reply_lost:  # what it held comes first
+                await self._renew()
+                self._reply_lost = False
+            if (reply := await self._run("claim", *self._terms, count)) is None:
+                raise SubscriptionLost("another worker has taken over")
+            bell, receipts, counts = reply
+            taken = dict(zip(receipts.split(), counts.split(), strict=True))
+            for receipt in self._held.intersection(taken):  # it went round while the lease was out
+                del taken[receipt]
+            self._held.update(taken)
+        return bell, taken
+
+    async def _sort_out(self, taken: dict[bytes, bytes], limit: int) -> list[Delivery]:
+        """Keep up to `limit` of those that the route wants, and release the others."""
         wanted, passed = [], []
-        entries = zip(receipts.split(), counts.split(), bodies.split(b"\n"), strict=True)
-        for receipt, delivery_count, body in entries:
-            if receipt in self._held:  # it went round while this lease had run out
-                continue
-            if (event := read_event(body)) is None:
-                log.warning("%s skips entry %s: it is no event", self._sink, receipt.decode())
+        events = await self._reader.read(list(taken))
+        for (receipt, count), event in zip(taken.items(), events, strict=True):
+            if event is None:
+                log.warning("%s skips entry %s: it holds no event", self._sink, receipt.decode())
+            if event is None or self._route(event) is not None:
                 passed.append(receipt)
-            elif self._route(event) is None:
-                wanted.append(Delivery(event, receipt, *read_count(delivery_count)))
             else:
-                passed.append(receipt)
-        wanted, surplus = wanted[:limit], [delivery.receipt for delivery in wanted[limit:]]
+                wanted.append(Delivery(event, receipt, *read_count(count)))
+        surplus = [delivery.receipt for delivery in wanted[limit:]]
         if passed or surplus:
             await self._run("release", b" ".join(passed), b" ".join(surplus))
-        self._reach = count // 2 if wanted else min(count * 2, PAGE)
-        self._held.update(delivery.receipt for delivery in wanted)
-        return wanted, None
+            self._held.difference_update(passed, surplus)
+        return wanted[:limit]
 
     async def _renew(self) -> None:
         if not await self._attend():

@@ -10,7 +10,9 @@ for i = 2, last, 2 do
   local id, body = ARGV[i], ARGV[i + 1]
   if call('HEXISTS', ids, id) == 0 then
     number, added, bytes = number + 1, true, bytes + #body
-    call('HSET', ids, id, call('XADD', EVENTS, '*', 'n', number, 'id', id, 'event', body))
+    local entry_id = call('XADD', EVENTS, '*', 'id', id, 'event', body)
+    call('XADD', WORK, entry_id, 'n', number)
+    call('HSET', ids, id, entry_id)
   end
 end
 if not added then return end

@@ -20,7 +20,7 @@ if strays then ring() end
 call('ZADD', leases, time + lease, me)
 if may_dismiss then
   call('ZREMRANGEBYSCORE', leases, '-inf', time)
-  for _, flat in ipairs(call('XINFO', 'CONSUMERS', EVENTS, sink)) do
+  for _, flat in ipairs(call('XINFO', 'CONSUMERS', WORK, sink)) do
     local consumer = as_map(flat).name
     if consumer ~= RETURNED and not call('ZSCORE', leases, consumer) then
       dismiss(sink, consumer, true)

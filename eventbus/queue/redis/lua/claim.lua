@@ -1,30 +1,21 @@
 #!lua flags=allow-oom
--- Returns the bell's id, and three lists: entry ids, delivery counts and bodies. Each is joined
--- into one string, which a client reads many times faster. Returns nil if the turn is another's.
+-- Returns the bell's id, entry ids and delivery counts, or nil if the turn is another's.
+-- The lists are joined, which a client reads many times faster.
 
-local sink, me, role, lease = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
-local limit, room = tonumber(ARGV[5]), tonumber(ARGV[6])
-local ids, counts, bodies = {}, {}, {}
-
-local function take(entry_id, count, body)
-  local i = #ids + 1
-  ids[i], counts[i], bodies[i], room = entry_id, count, body, room - #body
-end
+local sink, me, role, lease, limit = ARGV[1], ARGV[2], ARGV[3], ARGV[4], tonumber(ARGV[5])
+local ids, counts = {}, {}
 
 if role == 'holding' and call('HGET', key('sink', sink), 'holder') ~= me then return nil end
 
-for _, claim in ipairs(pending_for(sink, RETURNED, limit)) do
-  if room <= 0 then break end
+for i, claim in ipairs(pending_for(sink, RETURNED, limit)) do
   assign(sink, claim[1], me, claim[4])
-  take(claim[1], claim[4], body_at(claim[1]) or '')
+  ids[i], counts[i] = claim[1], claim[4]
 end
-while #ids < limit and room > 0 do
-  local count = math.min(limit - #ids, 50)
-  local reply = call('XREADGROUP', 'GROUP', sink, me, 'COUNT', count, 'STREAMS', EVENTS, '>')
-  if not reply then break end
-  for _, entry in ipairs(reply[1][2]) do take(entry[1], '1', body_of(entry)) end
+local unread = #ids < limit
+  and call('XREADGROUP', 'GROUP', sink, me, 'COUNT', limit - #ids, 'STREAMS', WORK, '>')
+for _, entry in ipairs(unread and unread[1][2] or {}) do
+  ids[#ids + 1], counts[#counts + 1] = entry[1], '1'
 end
 
 if ids[1] then call('ZADD', key('leases', sink), now() + lease, me) end
-local join = table.concat
-return {last_id(key('bell')), join(ids, ' '), join(counts, ' '), join(bodies, '\n')}
+return {last_id(key('bell')), table.concat(ids, ' '), table.concat(counts, ' ')}

@@ -2,7 +2,9 @@
 --
 -- Each key starts with `{PREFIX}:v1:`, so all share the hash slot of KEYS[1].
 --
---   events        stream  n (a count with no gaps), id, event (JSON); a consumer group per sink
+--   events        stream  id, event (JSON)
+--   work          stream  n (a count with no gaps), under the same entry ids; a group per sink.
+--                         Claims carry no body, so a worker fetches each once for all its sinks.
 --   ids           hash    event id -> entry id
 --   bell          stream  one entry, replaced whenever there may be something to claim
 --   meta          hash    appended, bytes, expired, cap
@@ -29,6 +31,8 @@ local EVENTS, RETURNED, ALL = KEYS[1], 'returned', 2147483647
 local function key(name, sink)
   return EVENTS:sub(1, -#'events' - 1) .. name .. (sink and ':' .. sink or '')
 end
+
+local WORK = key('work')
 
 -- Milliseconds on the server's clock, the only one that all workers share.
 local function now()
@@ -57,15 +61,14 @@ local function is_after(entry_id, other)
   return time > other_time or (time == other_time and sequence > other_sequence)
 end
 
--- An entry's JSON, which is one line. It is empty for an entry that something else wrote.
+-- An entry's JSON. It is empty for an entry that something else wrote.
 local function body_of(entry)
-  local body = entry[2][5] == 'event' and entry[2][6]
-  return body and not body:find('\n', 1, true) and body or ''
+  return entry[2][3] == 'event' and entry[2][4] or ''
 end
 
 local function body_at(entry_id)
   local entry = call('XRANGE', EVENTS, entry_id, entry_id)[1]
-  return entry and body_of(entry)
+  return entry and body_of(entry) or ''
 end
 
 local function last_id(stream)
@@ -80,8 +83,8 @@ end
 -- Sink -> the last entry that its group has read.
 local function positions()
   local found = {}
-  if call('EXISTS', EVENTS) == 1 then
-    for _, flat in ipairs(call('XINFO', 'GROUPS', EVENTS)) do
+  if call('EXISTS', WORK) == 1 then
+    for _, flat in ipairs(call('XINFO', 'GROUPS', WORK)) do
       local group = as_map(flat)
       found[group.name] = group['last-delivered-id']
     end
@@ -91,15 +94,15 @@ end
 
 -- Each is {entry id, consumer, idle time, delivery count}.
 local function pending_for(sink, consumer, limit)
-  return call('XPENDING', EVENTS, sink, '-', '+', limit or ALL, consumer)
+  return call('XPENDING', WORK, sink, '-', '+', limit or ALL, consumer)
 end
 
 local function pending_at(sink, entry_id)
-  return call('XPENDING', EVENTS, sink, entry_id, entry_id, 1)[1]
+  return call('XPENDING', WORK, sink, entry_id, entry_id, 1)[1]
 end
 
 local function assign(sink, entry_id, consumer, count)
-  call('XCLAIM', EVENTS, sink, consumer, 0, entry_id, 'RETRYCOUNT', count, 'FORCE', 'JUSTID')
+  call('XCLAIM', WORK, sink, consumer, 0, entry_id, 'RETRYCOUNT', count, 'FORCE', 'JUSTID')
 end
 
 -- Return a consumer's claims to the pool, and forget it.
@@ -109,6 +112,6 @@ local function dismiss(sink, consumer, suspect)
     assign(sink, claim[1], RETURNED, claim[4] + (suspect and claim[4] % 2 or 0))
   end
   if claims[1] then ring() end
-  call('XGROUP', 'DELCONSUMER', EVENTS, sink, consumer)
+  call('XGROUP', 'DELCONSUMER', WORK, sink, consumer)
   call('ZREM', key('leases', sink), consumer)
 end

@@ -10,8 +10,8 @@ for i = 2, #ARGV, 2 do
   local sink = ARGV[i]
   if not known[sink] then
     local was_retired = call('SREM', key('retired'), sink) == 1
-    local start = from_start and not was_retired and '0-0' or last_id(EVENTS)
-    call('XGROUP', 'CREATE', EVENTS, sink, start, 'MKSTREAM')
+    local start = from_start and not was_retired and '0-0' or last_id(WORK)
+    call('XGROUP', 'CREATE', WORK, sink, start, 'MKSTREAM')
     call('HSET', key('sink', sink), 'joined', start)
   end
   if not known[sink] or ARGV[1] ~= '1' then

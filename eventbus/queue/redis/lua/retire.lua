@@ -2,7 +2,7 @@
 
 local sink = ARGV[1]
 if positions()[sink] then
-  call('XGROUP', 'DESTROY', EVENTS, sink)
+  call('XGROUP', 'DESTROY', WORK, sink)
   call('SADD', key('retired'), sink)
 end
 call('HDEL', key('sinks'), sink)

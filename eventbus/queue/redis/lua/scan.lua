@@ -1,6 +1,6 @@
 #!lua flags=no-writes
 -- ARGV: XRANGE or XREVRANGE, its two ends, a count; exact text; then lower-case fragments.
--- Returns the last entry id that it looked at, and the events that hold all those, one a line.
+-- Returns the last entry id that it looked at, and the events that hold all those.
 
 local function holds_all(body)
   if not body:find(ARGV[5], 1, true) then return false end
@@ -18,4 +18,4 @@ for _, entry in ipairs(call(ARGV[1], EVENTS, ARGV[2], ARGV[3], 'COUNT', ARGV[4])
   if holds_all(body) then found[#found + 1], room = body, room - #body end
   last = entry[1]
 end
-return {last, table.concat(found, '\n')}
+return {last, found}

@@ -8,7 +8,7 @@ for i = 2, #ARGV, 3 do
   local state = ARGV[i]
   local fate = string.format('%s %d ', state, time) .. ARGV[i + 1]
   for entry_id in words(ARGV[i + 2]) do
-    if call('XACK', EVENTS, sink, entry_id) == 1 then
+    if call('XACK', WORK, sink, entry_id) == 1 then
       call('HSET', fates, entry_id, fate)
       if state == 'sent' then
         sent = sent + 1

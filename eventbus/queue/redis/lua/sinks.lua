@@ -6,13 +6,13 @@ local rows = {}
 
 for sink, position in pairs(positions()) do
   local record = as_map(call('HGETALL', key('sink', sink)))
-  local pending, first_pending = unpack(call('XPENDING', EVENTS, sink))
-  local unread = call('XRANGE', EVENTS, '(' .. position, '+', 'COUNT', 1)[1]
+  local pending, first_pending = unpack(call('XPENDING', WORK, sink))
+  local unread = call('XRANGE', WORK, '(' .. position, '+', 'COUNT', 1)[1]
   record.name, record.type = sink, call('HGET', key('sinks'), sink) or ''
-  record.backlog = pending + (unread and appended + 1 - (tonumber(unread[2][2]) or appended) or 0)
+  record.backlog = pending + (unread and appended + 1 - unread[2][2] or 0)
   record.dead = call('ZCARD', key('dead', sink))
   record.workers = call('ZCOUNT', key('leases', sink), now(), '+inf')
-  local oldest = first_pending and body_at(first_pending) or unread and body_of(unread)
-  rows[#rows + 1] = {cjson.encode(record), oldest or ''}
+  local oldest = first_pending or unread and unread[1]
+  rows[#rows + 1] = {cjson.encode(record), oldest and body_at(oldest) or ''}
 end
 return rows

@@ -7,8 +7,7 @@ local sinks, read_by_all = positions(), nil
 for _, position in pairs(sinks) do
   if not read_by_all or is_after(read_by_all, position) then read_by_all = position end
 end
--- Before the first worker everything is owed, and after the last sink was retired nothing is.
-read_by_all = read_by_all or (call('EXISTS', key('retired')) == 1 and '+' or '0-0')
+if not read_by_all then return nil end -- before the first worker, everything is owed
 
 local function is_needed(entry_id)
   for sink in pairs(sinks) do
@@ -24,8 +23,9 @@ for _, entry in ipairs(call('XRANGE', EVENTS, '(' .. after, read_by_all, 'COUNT'
   if bytes <= cap and parts(last) > cutoff then return nil end
   if not is_needed(last) then
     call('XDEL', EVENTS, last)
+    call('XDEL', WORK, last)
     for sink in pairs(sinks) do call('HDEL', key('fates', sink), last) end
-    if call('HDEL', key('ids'), entry[2][4] or '') == 1 then
+    if call('HDEL', key('ids'), entry[2][2]) == 1 then
       bytes = call('HINCRBY', key('meta'), 'bytes', -#body_of(entry))
       call('HINCRBY', key('meta'), 'expired', 1)
     end

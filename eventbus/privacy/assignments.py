@@ -26,10 +26,11 @@ _NOT_SECRET = re.compile(
 )
 _STAGE = re.compile(r"(?:_(?:prod|production|staging|dev|test|live|value|old|new|b|base))+$")
 
-_ASSIGNMENT = re.compile(
-    b"(?:" + b"|".join(NAME_HINTS) + rb""")[\w-]{0,40}+"""
-    rb"""(?P<sign>(?:\\?["']\]?)?[ \t]{0,16}(?::[ ]?str[ ]=|:=|=>|=(?![=~])|:(?!:))[ \t]{0,16}"""
-    rb"""|[ ]{1,4}(?![-<>]))"""
+# One expression for each hint, since a fixed start is found many times faster than a choice.
+_NAME_FROM = {hint: re.compile(hint + rb"[\w-]*") for hint in NAME_HINTS}
+_SIGN = re.compile(
+    r"""(?:\\?["']\]?)?[ \t]{0,16}(?::[ ]?str[ ]=|:=|=>|=(?![=~])|:(?!:))[ \t]{0,16}"""
+    r"""|[ ]{1,4}(?![-<>])"""
 )
 _NAME_BACKWARDS = re.compile(r"[\w-]*", re.ASCII)
 _QUOTED = re.compile(
@@ -73,22 +74,24 @@ def is_secret_value(value: str, kind: Kind) -> bool:
     return len(value) >= shortest and not _STAND_IN.fullmatch(value)
 
 
-def assigned_secrets(text: str, lowered: bytes) -> Iterator[Span]:
-    """`lowered` is `text` in lower case, with one byte for each character."""
+def named_secrets(text: str, lowered: bytes, hint: bytes) -> Iterator[Span]:
+    """The values of names that hold `hint`. `lowered` has one byte for each character of `text`."""
     position = 0
-    while found := _ASSIGNMENT.search(lowered, position):
-        name_end, position = found.span("sign")
-        backwards = _NAME_BACKWARDS.match(text[max(name_end - 80, 0) : name_end][::-1])
+    while found := _NAME_FROM[hint].search(lowered, position):
+        position = found.end()
+        backwards = _NAME_BACKWARDS.match(text[max(position - 80, 0) : position][::-1])
         name = backwards[0][::-1] if backwards else ""
-        sign = found["sign"].decode()
-        if sign.isspace() and not name.startswith("--") and "_" not in name:
-            continue  # prose
-        if (kind := secret_kind(name)) and (span := _value(text, position, name, sign, kind)):
+        if (kind := secret_kind(name)) and (span := _assigned(text, position, name, kind)):
             yield span
             position = span[1]
 
 
-def _value(text: str, start: int, name: str, sign: str, kind: Kind) -> Span | None:
+def _assigned(text: str, name_end: int, name: str, kind: Kind) -> Span | None:
+    if not (signed := _SIGN.match(text, name_end)):
+        return None
+    sign, start = signed[0], signed.end()
+    if sign.isspace() and not name.startswith("--") and "_" not in name:
+        return None  # prose
     if quoted := _QUOTED.match(text, start):
         group = quoted.lastindex or 0
         # In `input("Password: ")` the quote closes a string, and opens none.

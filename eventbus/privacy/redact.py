@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 
 import msgspec
 
-from eventbus.privacy.assignments import NAME_HINTS, assigned_secrets
+from eventbus.privacy.assignments import NAME_HINTS, named_secrets
 from eventbus.privacy.patterns import CONTEXTS, TOKEN_RUN, TOKENS, Span
 
 REDACTED = "[redacted]"
@@ -20,10 +20,15 @@ _MOST_PASSES = 4
 _TOKEN_CHARACTERS = (string.ascii_letters + string.digits + "-_.~+=").encode()
 _RUNS = bytes(byte in _TOKEN_CHARACTERS for byte in range(256))
 _LONG_RUN = b"\1" * TOKEN_RUN
-_TOKEN_HINTS = tuple(hint for pattern in TOKENS for hint in pattern.hints)
+_TOKEN_HINT = re.compile(b"|".join(re.escape(hint) for token in TOKENS for hint in token.hints))
 _ALL_HINTS = {*NAME_HINTS, *(hint for pattern in CONTEXTS for hint in pattern.hints)}
-# Looking for `pass` finds `password` too.
-_CONTEXT_HINTS = [hint for hint in _ALL_HINTS if sum(part in hint for part in _ALL_HINTS) == 1]
+# The patterns that each hint calls for. Looking for `pass` finds `password` too.
+_CONTEXTS_OF = {
+    hint: [pattern for pattern in CONTEXTS if any(hint in own for own in pattern.hints)]
+    for hint in sorted(_ALL_HINTS)
+    if sum(part in hint for part in _ALL_HINTS) == 1
+}
+HINTS: Sequence[bytes] = tuple(_CONTEXTS_OF)
 _URL = re.compile(r"([\w+.-]+)://(?:([^/]*)@)?([^/?#]*)([^?#]*)\??([^#]*)")
 
 
@@ -44,10 +49,11 @@ class Redactor:
         }
         self._json_literals = [msgspec.json.encode(literal)[1:-1] for literal in self._literals]
 
-    def redact(self, text: str) -> str:
+    def redact(self, text: str, hints: Sequence[bytes] = HINTS) -> str:
+        """It is quicker with the `hints` that `glance` found in the document around `text`."""
         # A replacement can give a word the boundary that makes it a token, so look again.
         for _ in range(_MOST_PASSES):
-            spans = self._spans(text)
+            spans = self._spans(text, hints)
             if not spans or (replaced := _replace(text, spans, 0, len(text))) == text:
                 break
             text = replaced
@@ -57,29 +63,32 @@ class Redactor:
         """`text[start:end]` redacted, with no piece left of a secret that the ends cut through."""
         offset = max(start - OVERLAP, 0)
         window = text[offset : end + OVERLAP]
-        return _replace(window, self._spans(window), start - offset, end - offset)
+        return _replace(window, self._spans(window, HINTS), start - offset, end - offset)
 
-    def suspects(self, json: bytes) -> bool:
-        """A quick look at a whole JSON document. If False, none of its strings needs redacting."""
+    def glance(self, json: bytes) -> Sequence[bytes] | None:
+        """The hints in a whole JSON document, or None if none of its strings needs redacting."""
         lowered = json.lower()
-        return bool(
-            self._patterns
-            or _holds(lowered, _CONTEXT_HINTS)
-            or _holds(json, self._json_literals)
-            or _holds(_long_runs(lowered), _TOKEN_HINTS)
+        hints = _found(lowered, HINTS)
+        suspect = (
+            hints
+            or self._patterns
+            or _TOKEN_HINT.search(_long_runs(lowered))
+            or _found(json, self._json_literals)
         )
+        return hints if suspect else None
 
-    def _spans(self, text: str) -> list[Span]:
+    def _spans(self, text: str, hints: Sequence[bytes]) -> list[Span]:
         lowered = text.encode("ascii", "replace").lower()
         spans: list[Span] = []
-        if _holds(lowered, _CONTEXT_HINTS):
-            spans += assigned_secrets(text, lowered)
-            for pattern in CONTEXTS:
-                if _holds(lowered, pattern.hints):
+        for hint in _found(lowered, hints):
+            if hint in NAME_HINTS:
+                spans += named_secrets(text, lowered, hint)
+            for pattern in _CONTEXTS_OF[hint]:
+                if _found(lowered, pattern.hints):
                     spans += pattern.spans(text)
-        if runs := _long_runs(lowered):
+        if len(text) >= TOKEN_RUN and _TOKEN_HINT.search(runs := _long_runs(lowered)):
             for pattern in TOKENS:
-                if _holds(runs, pattern.hints):
+                if _found(runs, pattern.hints):
                     spans += pattern.spans(text)
         for literal in self._literals:
             if literal in text:
@@ -87,15 +96,12 @@ class Redactor:
         for own in self._patterns:
             group = own.groupindex.get("secret", 0)
             spans += (found.span(group) for found in own.finditer(text) if found[group])
-        return [span for span in spans if not _inside_marker(text, *span)]
+        return spans and [span for span in spans if not _inside_marker(text, *span)]
 
 
-def _holds(text: bytes, hints: Iterable[bytes]) -> bool:
-    # On the hot path: a loop beats `any`, and `find` beats `in`, which tries for an integer first.
-    for hint in hints:  # noqa: SIM110
-        if text.find(hint) >= 0:
-            return True
-    return False
+def _found(text: bytes, hints: Iterable[bytes]) -> list[bytes]:
+    # On the hot path: `find` beats `in`, which tries for an integer first.
+    return [hint for hint in hints if text.find(hint) >= 0]
 
 
 def _long_runs(text: bytes) -> bytes:

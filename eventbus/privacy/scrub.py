@@ -1,6 +1,7 @@
 """Makes a payload fit to store: no file bodies, no secrets, and a bounded size."""
 
 import hashlib
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -8,7 +9,7 @@ import msgspec
 
 from eventbus.privacy.assignments import Kind, is_secret_value, secret_kind
 from eventbus.privacy.bodies import BINARY_HINTS, is_binary, omit_bodies, size_of
-from eventbus.privacy.redact import REDACTED, Redactor
+from eventbus.privacy.redact import HINTS, REDACTED, Redactor
 
 MAX_DEPTH = 32
 MAX_EVENT_BYTES = 256_000
@@ -30,6 +31,7 @@ _IDENTIFIERS = (
     "model",
 )
 _LONGEST_IDENTIFIER = 4096
+_ALL_BUT_OPENERS = bytes(byte for byte in range(256) if byte not in b"{[")
 _TYPED_BY_THE_USER = {
     "UserPromptSubmit": ("prompt", "session_title", "attachments"),
     "UserPromptExpansion": ("prompt", "command_args"),
@@ -64,14 +66,13 @@ class Scrubber:
             is_form = isinstance(answers, dict)
             data["content"] = dict.fromkeys(answers, REDACTED) if is_form else REDACTED
 
-        rest = data.copy()
+        rest, identifiers = data.copy(), {}
         for key in _IDENTIFIERS:
             if isinstance(value := rest.get(key), str) and len(value) <= _LONGEST_IDENTIFIER:
-                rest[key] = None
-        if self._needs_a_walk(rest):
-            walk = _Walk(self.redactor, self._max_text, keep_binary=self._file_contents)
-            identifiers = {key: data[key] for key in _IDENTIFIERS if rest.get(key, 0) is None}
-            data = walk.mapping(rest, 1, None) | identifiers
+                identifiers[key] = rest.pop(key)
+        if (hints := self._glance(rest)) is not None:
+            walk = _Walk(self.redactor, hints, self._max_text, keep_binary=self._file_contents)
+            data = identifiers | walk.mapping(rest, 1, None)
             if walk.truncated:
                 data[TRUNCATED] = True
 
@@ -81,18 +82,19 @@ class Scrubber:
                     data[key] = _hashed(data[key])
         return data
 
-    def _needs_a_walk(self, data: dict[str, Any]) -> bool:
-        """Most events are small and hold no hint of a secret, which their JSON shows at once."""
+    def _glance(self, data: dict[str, Any]) -> Sequence[bytes] | None:
+        """What a walk must look for. None for most events, which are small and hold no hint."""
         try:
             json = msgspec.json.encode(data)
         except (UnicodeError, RecursionError):
-            return True
-        return (
+            return HINTS
+        if (
             len(json) > self._max_text
-            or json.count(b"{") + json.count(b"[") > MAX_DEPTH
+            or len(json.translate(None, _ALL_BUT_OPENERS)) > MAX_DEPTH
             or max(map(json.find, BINARY_HINTS)) >= 0
-            or self.redactor.suspects(json)
-        )
+        ):
+            return HINTS
+        return self.redactor.glance(json)
 
 
 def _hashed(prompt: Any) -> str:
@@ -113,8 +115,11 @@ class _Walk:
     `kind` is what the nearest secret-looking key above a value says that it is.
     """
 
-    def __init__(self, redactor: Redactor, max_text: int, *, keep_binary: bool) -> None:
-        self._redactor, self._max_text, self._keep_binary = redactor, max_text, keep_binary
+    def __init__(
+        self, redactor: Redactor, hints: Sequence[bytes], max_text: int, *, keep_binary: bool
+    ) -> None:
+        self._redactor, self._hints = redactor, hints
+        self._max_text, self._keep_binary = max_text, keep_binary
         self._room = max(MAX_EVENT_BYTES, 4 * max_text)
         self.truncated = False
 
@@ -167,7 +172,7 @@ class _Walk:
     def _text(self, text: str, limit: int) -> str:
         limit = min(limit, max(self._room, _SHORT_TEXT))
         if len(text) <= limit:
-            text = self._redactor.redact(text)
+            text = self._redactor.redact(text, self._hints)
         else:
             # The end stays too: that is where a failing command says what went wrong.
             kept = max(limit - 40, 0)

@@ -115,7 +115,7 @@ def test_a_known_token_goes_whole(token):
     for template in ("{}", "use {}, then", 'x="{}"', r"one\n{} two", "\x1b[32m{}\x1b[0m", "é{}é"):
         text = template.format(token)
         assert redact(text) == template.format(REDACTED)
-        assert redactor.suspects(json.dumps(text).encode())
+        assert redactor.glance(json.dumps(text).encode()) is not None
 
 
 @pytest.mark.parametrize("marked", IN_CONTEXT)
@@ -194,7 +194,8 @@ def test_redacting_twice_changes_nothing(text):
 
 @given(tricky_text)
 def test_the_quick_look_misses_nothing(text):
-    assert redact(text) == text or redactor.suspects(json.dumps(text).encode())
+    hints = redactor.glance(json.dumps(text).encode())
+    assert redact(text) == (text if hints is None else redact(text, hints))
 
 
 @given(tricky_text, st.sampled_from(TOKENS), tricky_text)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from benchmarks.measure import Row, compare, interleave, sandbox, timed
-from eventbus.setup.command import hook_command
+from eventbus.registration.command import hook_command
 from tests.sandbox import Sandbox, captured_payload
 
 ROUNDS = 100

@@ -11,7 +11,7 @@ from functools import partial
 
 from benchmarks.measure import Row, compare, interleave, sandbox
 from eventbus.client import inbox_size
-from eventbus.setup.command import hook_command
+from eventbus.registration.command import hook_command
 from tests.receiver import Receiver
 from tests.sandbox import Sandbox, captured_payload, eventually
 

@@ -9,7 +9,7 @@ import time
 from functools import partial
 
 from benchmarks.measure import Row, compare, interleave, sandbox
-from eventbus.setup.command import hook_command
+from eventbus.registration.command import hook_command
 from tests.receiver import Receiver
 from tests.sandbox import captured_payload, eventually
 

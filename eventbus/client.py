@@ -74,7 +74,7 @@ async def flush(home: Home, timeout: float) -> bool:
     """Wait until all that is owed is delivered. False if `timeout` seconds pass first."""
     import anyio
 
-    from eventbus.daemon.record import recall_record
+    from eventbus.queue.config_record import recall_record
     from eventbus.queue.interface import QueueUnavailable
     from eventbus.queue.sqlite import DatabaseDamaged, SqliteQueue
 

@@ -4,20 +4,24 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from eventbus import client
-from eventbus.daemon.record import recall_record
 from eventbus.errors import UserError
 from eventbus.files import disk_is_full
 from eventbus.home import Home
+from eventbus.queue.config_record import recall_record
 from eventbus.queue.interface import SinkStatus, Store, Totals
-from eventbus.setup.registered import registered_hooks
+from eventbus.registration.registered import registered_hooks
 from eventbus.words import count
 
-_LOSSES = {
-    "lost": "could not be stored by the hook",
-    "oversize": "refused for being over 64 MiB",
-    "unreadable": "could not be parsed, and kept aside",
-    "damaged": "lost undelivered to damage in the database",
-    "overflowed": "dropped undelivered to stay under the size cap",
+#: Counter -> what happened to those events, and what to do about it.
+LOSSES = {
+    "lost": ("could not be stored by the hook", "Keep space free for {home.root}."),
+    "oversize": ("refused for being over 64 MiB", "There is nothing to mend."),
+    "unreadable": ("could not be parsed", "Each is kept, with the reason, in {home.rejected}."),
+    "damaged": ("lost undelivered to damage in the database", "Check the disk of {home.root}."),
+    "overflowed": (
+        "dropped undelivered to stay under the size cap",
+        "Mend the sink that fell behind, or raise retention.megabytes.",
+    ),
 }
 
 
@@ -77,7 +81,7 @@ async def host_status(home: Home, store: Store) -> Status:
 
 def _check_config(home: Home, sinks: list[SinkStatus]) -> tuple[list[str], bool]:
     """The faults of a config that no daemon has seen yet. Its new sinks join `sinks`."""
-    from eventbus.gate.registration import inactive_rules
+    from eventbus.gate.hooks import unregistered
     from eventbus.plugins import load_sink
     from eventbus.settings import load_settings
 
@@ -85,7 +89,7 @@ def _check_config(home: Home, sinks: list[SinkStatus]) -> tuple[list[str], bool]
         settings = load_settings(home)
     except UserError as error:
         return [str(error)], False
-    faults = inactive_rules(home, settings)
+    faults = unregistered(home, settings.rules)
     known = {sink.name for sink in sinks}
     for name, sink in settings.sinks_on("host").items():
         try:
@@ -100,7 +104,7 @@ def _check_config(home: Home, sinks: list[SinkStatus]) -> tuple[list[str], bool]
 def _warnings(totals: Totals, sinks: list[SinkStatus]) -> list[str]:
     warnings = totals.warnings + [
         f"{count(totals.counters[name], 'event')} {what}"
-        for name, what in _LOSSES.items()
+        for name, (what, _) in LOSSES.items()
         if totals.counters.get(name)
     ]
     if any(sink.dead for sink in sinks):

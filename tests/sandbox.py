@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from eventbus.home import Home
-from eventbus.setup.command import hook_command
+from eventbus.registration.command import hook_command
 
 CAPTURES = Path(__file__).parent / "captures"
 

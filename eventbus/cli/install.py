@@ -11,10 +11,10 @@ import click
 
 from eventbus.cli.output import printable, progress
 from eventbus.home import Home
+from eventbus.registration.command import Hook
+from eventbus.registration.registered import registered_hooks
+from eventbus.registration.settings_file import project_settings, user_settings
 from eventbus.setup.client_version import Version
-from eventbus.setup.command import Hook
-from eventbus.setup.registered import registered_hooks
-from eventbus.setup.settings_file import project_settings, user_settings
 from eventbus.words import count
 
 if TYPE_CHECKING:

@@ -7,17 +7,18 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from eventbus.approvals import apply_settings
-from eventbus.daemon.record import ConfigRecord, recall_record, remember_record
 from eventbus.daemon.surroundings import HostSurroundings
 from eventbus.dispatch.dispatcher import Dispatcher
 from eventbus.errors import UserError
 from eventbus.files import write_atomically
-from eventbus.gate.registration import inactive_rules, keep_as_last_good
+from eventbus.gate.compiler import keep_as_last_good
+from eventbus.gate.hooks import unregistered
 from eventbus.home import Home
 from eventbus.notes import tell_user
 from eventbus.plugins import secrets_of
 from eventbus.privacy.redact import Redactor
 from eventbus.privacy.scrub import Scrubber
+from eventbus.queue.config_record import ConfigRecord, recall_record, remember_record
 from eventbus.queue.interface import Problem
 from eventbus.queue.sqlite import SqliteQueue
 from eventbus.settings import Settings, SinkSettings
@@ -69,7 +70,7 @@ class Configuration:
             await self._retire_removed(record)
             record.broken_after, record.redis = None, settings.redis.url is not None
             record.had_text = bool(text.strip())
-            faults = inactive_rules(home, settings)
+            faults = unregistered(home, settings.rules)
             with suppress(OSError):  # a full disk must not stop the sinks
                 apply_settings(home, settings.approvals)
                 keep_as_last_good(home, settings.rules)

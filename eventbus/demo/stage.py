@@ -18,7 +18,7 @@ from typing import Any
 from eventbus import client
 from eventbus.errors import UserError
 from eventbus.home import Home
-from eventbus.setup.command import hook_command
+from eventbus.registration.command import hook_command
 
 _RECORDED_HOME = "/home/dev"
 _PACE_SECONDS = 0.1

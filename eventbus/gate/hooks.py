@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from eventbus.home import Home
 from eventbus.hook.gate_decide import HOOK_SECONDS
+from eventbus.registration.registered import registered_hooks
 from eventbus.settings.filters import CLIENT_TOOLS
 from eventbus.settings.rules import Rule
-from eventbus.setup.registered import registered_hooks
 
 _EVERY_TOOL = "*"
 

@@ -1,1 +1,1 @@
-"""Registering the hooks in Claude Code's settings, and checking that they work."""
+"""`install`, `uninstall` and `doctor`."""

@@ -10,13 +10,18 @@ from eventbus import client
 from eventbus.approvals import apply_settings
 from eventbus.errors import UserError
 from eventbus.files import write_atomically
-from eventbus.gate.registration import after_install
+from eventbus.gate.compiler import refresh
 from eventbus.home import Home
+from eventbus.registration.command import hook_command
+from eventbus.registration.registered import (
+    Install,
+    read_installs,
+    registered_hooks,
+    write_installs,
+)
+from eventbus.registration.settings_file import SettingsFile
 from eventbus.setup.client_version import OLDEST, Version, client_version, unknown_events
-from eventbus.setup.command import hook_command
 from eventbus.setup.config_file import ConfigFile, Edits, prepare_config
-from eventbus.setup.registered import Install, read_installs, registered_hooks, write_installs
-from eventbus.setup.settings_file import SettingsFile
 from eventbus.setup.wanted import wanted_hooks
 
 #: SQLite opens no path over 512 bytes, and databases lie some folders down.
@@ -71,7 +76,8 @@ def carry_out_install(home: Home, plan: Plan) -> None:
     apply_settings(home, plan.config.settings.approvals)
     _save(home, plan.change)
     write_installs(home, read_installs(home) | {plan.change.after.path.resolve(): plan.record})
-    after_install(home, plan.config.settings)  # it reads the hooks that were just written
+    if plan.config.settings.rules:
+        refresh(home)  # with the new hooks, and so that the first call is as fast as the others
     if _stop_daemon(home):
         client.wake(home)  # the new code takes over what is still owed
 

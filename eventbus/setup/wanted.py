@@ -1,11 +1,11 @@
 """The hooks that a config calls for."""
 
 from eventbus.event import CLIENT_EVENTS, LIFECYCLE
-from eventbus.gate.registration import gate_hooks
+from eventbus.gate.hooks import gate_hooks
 from eventbus.home import Home
+from eventbus.registration.command import Hook, hook_command
 from eventbus.settings import Settings
 from eventbus.settings.web import LONGEST_WAIT
-from eventbus.setup.command import Hook, hook_command
 
 #: Longer than all the shim's own waits together. It also lifts SessionEnd's budget of 1.5 s.
 SHIM_TIMEOUT = 10

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from eventbus import client
-from eventbus.setup.command import hook_command
+from eventbus.registration.command import hook_command
 from tests.harness.api import Reply, call
 from tests.receiver import Receiver
 

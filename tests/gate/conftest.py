@@ -7,8 +7,8 @@ import pytest
 
 from eventbus.gate.trial import Trial
 from eventbus.hook.matcher import Call
+from eventbus.registration.command import hook_command
 from eventbus.settings.rules import Rule
-from eventbus.setup.command import hook_command
 from tests.sandbox import payload
 
 

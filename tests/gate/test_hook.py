@@ -9,8 +9,8 @@ from eventbus.gate.compiler import refresh
 from eventbus.gate.hooks import gate_hooks
 from eventbus.gate.upkeep import expire
 from eventbus.hook import gate_backup
+from eventbus.registration.command import hook_command
 from eventbus.settings import parse_settings
-from eventbus.setup.command import hook_command
 from tests.sandbox import eventually, payload
 
 DENY_ENV = """

@@ -16,7 +16,7 @@ import pytest
 
 from eventbus import client
 from eventbus.hook import launch, shim
-from eventbus.setup.command import hook_command
+from eventbus.registration.command import hook_command
 from tests.sandbox import Sandbox, eventually, payload, read_json_lines
 
 STOP = json.dumps(payload("Stop", last_assistant_message="a } b"), indent=1).encode() + b"\n"

@@ -10,8 +10,8 @@ import pytest
 import eventbus
 from eventbus.home import Home
 from eventbus.queue.redis import RedisQueue
+from eventbus.registration.command import hook_command
 from eventbus.settings import load_settings
-from eventbus.setup.command import hook_command
 from eventbus.setup.doctor import storage
 from eventbus.setup.doctor.hooks import check_hooks, check_switches
 from tests.receiver import Answer, Receiver

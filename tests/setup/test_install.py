@@ -6,11 +6,11 @@ import tomllib
 import pytest
 
 from eventbus import client
-from eventbus.setup.command import hook_command
+from eventbus.registration.command import hook_command
+from eventbus.registration.registered import registered_hooks
+from eventbus.registration.settings_file import SettingsFile
 from eventbus.setup.config_file import edit_toml
 from eventbus.setup.installer import backup_path
-from eventbus.setup.registered import registered_hooks
-from eventbus.setup.settings_file import SettingsFile
 from tests.sandbox import eventually, payload
 
 THEIRS = """{

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from eventbus.errors import UserError
 from eventbus.home import Home
-from eventbus.setup.command import Hook, hook_command
-from eventbus.setup.settings_file import MAX_BYTES, SettingsFile
+from eventbus.registration.command import Hook, hook_command
+from eventbus.registration.settings_file import MAX_BYTES, SettingsFile
 
 PATH = Path("/home/dev/.claude/settings.json")
 HOME = Home(Path('/home/dev/it\'s "é" state'), Path("/home/dev/config.toml"))

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from eventbus.approvals.channel import waiting_ids
-from eventbus.setup.command import hook_command
+from eventbus.registration.command import hook_command
 from tests.sandbox import eventually, payload
 
 

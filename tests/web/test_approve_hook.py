@@ -10,8 +10,8 @@ import pytest
 from eventbus.approvals import apply_settings, channel
 from eventbus.errors import UserError
 from eventbus.hook.approve import MAX_SHOWN
+from eventbus.registration.command import hook_command
 from eventbus.settings.web import ApprovalSettings
-from eventbus.setup.command import hook_command
 from tests.sandbox import Sandbox, captured_payload
 from tests.web.serving import Asking, permission_request
 

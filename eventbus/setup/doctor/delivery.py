@@ -10,17 +10,10 @@ from eventbus.plugins import load_sink
 from eventbus.queue.interface import Archive, QueueUnavailable, SinkStatus
 from eventbus.settings import Settings
 from eventbus.setup.doctor.finding import Finding
+from eventbus.status import LOSSES
 from eventbus.words import count, duration, size
 
 OpenArchive = Callable[[Home, bool], AbstractAsyncContextManager[Archive]]
-
-# These counters never go back to zero, so they warn and are no fault.
-_LOSSES = {
-    "lost": "A hook was killed or found the disk full. Keep space free for {home.root}.",
-    "oversize": "A payload was over 64 MiB. There is nothing to mend.",
-    "unreadable": "Each is kept, with the reason, in {home.rejected}.",
-    "overflowed": "Mend the sink that fell behind, or raise retention.megabytes.",
-}
 
 
 def check_sinks(home: Home, settings: Settings) -> list[Finding]:
@@ -47,8 +40,8 @@ async def check_queue(home: Home, open_archive: OpenArchive, *, redis: bool) -> 
     findings = [finding for sink in sinks for finding in _check_sink(sink, check)]
     findings += [Finding(check, "warning", warning) for warning in totals.warnings]
     findings += [
-        Finding(check, "warning", f"{count(number, 'event')} {name} so far", fix.format(home=home))
-        for name, fix in _LOSSES.items()
+        Finding(check, "warning", f"{count(number, 'event')} {what}", fix.format(home=home))
+        for name, (what, fix) in LOSSES.items()  # they never go back to zero, so they are no fault
         if (number := totals.counters.get(name))
     ]
     if not redis and home.damaged.exists():

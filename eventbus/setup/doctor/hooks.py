@@ -9,12 +9,12 @@ from pathlib import Path
 
 from eventbus.errors import UserError
 from eventbus.home import Home
+from eventbus.registration.command import Hook, hook_command
+from eventbus.registration.registered import known_files, read_installs, registered_hooks
+from eventbus.registration.settings_file import SettingsFile, project_settings, user_settings
 from eventbus.settings import Settings
 from eventbus.setup.client_version import OLDEST, client_version, unknown_events
-from eventbus.setup.command import Hook, hook_command
 from eventbus.setup.doctor.finding import Finding
-from eventbus.setup.registered import known_files, read_installs, registered_hooks
-from eventbus.setup.settings_file import SettingsFile, project_settings, user_settings
 from eventbus.setup.wanted import wanted_hooks
 from eventbus.words import count
 

@@ -9,7 +9,7 @@ import msgspec
 from eventbus.errors import UserError
 from eventbus.files import write_atomically
 from eventbus.home import Home
-from eventbus.setup.settings_file import SettingsFile, user_settings
+from eventbus.registration.settings_file import SettingsFile, user_settings
 
 
 class Registered(NamedTuple):

@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 
 from eventbus.errors import UserError
 from eventbus.files import write_atomically
-from eventbus.setup import jsontext
-from eventbus.setup.command import Hook
+from eventbus.registration import jsontext
+from eventbus.registration.command import Hook
 from eventbus.words import size
 
 MAX_BYTES = 5_000_000

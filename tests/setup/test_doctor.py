@@ -165,7 +165,7 @@ def test_a_bus_goes_from_healthy_to_failing_to_suspended(bus, cli):
 
     assert "fault: down has failed" in found
     assert "fault: picky has 1 dead letter" in found
-    assert "warning: 1 event unreadable" in found
+    assert "warning: 1 event could not be parsed" in found
     assert "hunter2" not in found
 
     [daemon] = bus.daemons()

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 
 import anyio
 
+from eventbus.bell import Bell
 from eventbus.dispatch.health import Health, Timing, patiently
 from eventbus.dispatch.runner import Runner
 from eventbus.dispatch.window import Window
@@ -28,9 +29,11 @@ class Sender:
         subscription: Subscription,
         timing: Timing,
         line_up: anyio.Lock,
+        to_settle: Bell,
     ) -> None:
         self._runner, self._window, self._health = runner, window, health
         self._subscription, self._timing, self._line_up = subscription, timing, line_up
+        self._to_settle = to_settle
         self._max_attempts = len(timing.between_attempts) + 1
         self._last_logged = ""
 
@@ -77,6 +80,7 @@ class Sender:
             if len(batch) > 1 and not window.plans:
                 for event in batch:  # alone, only the event at fault fails
                     await self._attempt([event])
+                    self._to_settle.ring()  # or a crash would undo all of them
                 return None
             if not batch:
                 return None  # it went through just as its time ran out

@@ -76,7 +76,13 @@ class Lane:
 
     async def _work(self, subscription: Subscription) -> None:
         sender = Sender(
-            self.runner, self._window, self.health, subscription, self._timing, self._line_up
+            self.runner,
+            self._window,
+            self.health,
+            subscription,
+            self._timing,
+            self._line_up,
+            self._to_settle,
         )
         async with anyio.create_task_group() as background:
             background.start_soon(self._claim_for_ever, subscription)

@@ -11,10 +11,14 @@ import venv
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
+
 from tests.sandbox import Sandbox
 
 HERE = Path(__file__).parent
 _IN_NAMESPACE = "CHAOS_HAS_OWN_MOUNTS"
+
+needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="it needs a mount namespace")
 
 
 def in_own_mounts(command):

@@ -1,5 +1,6 @@
 """Single faults, each of which once broke the promise or stalled the bus."""
 
+import json
 import os
 import subprocess
 import sys
@@ -9,9 +10,13 @@ import pytest
 
 from eventbus import client
 from eventbus.hook import shim
+from eventbus.intake.batches import BATCH_FILES, Intake
 from eventbus.intake.inbox import Inbox
+from eventbus.privacy.redact import Redactor
+from eventbus.privacy.scrub import Scrubber
+from eventbus.queue.sqlite import SqliteQueue
 from tests.chaos.full_disk import SCENARIOS
-from tests.chaos.machine import HERE, in_own_mounts
+from tests.chaos.machine import HERE, in_own_mounts, needs_linux
 from tests.sandbox import eventually, payload, read_json_lines
 
 FRAIL = """
@@ -24,6 +29,19 @@ class Frail(Sink):
             os._exit(9)
         if event.data["message"] == "large":
             raise OSError(errno.ENOSPC, "No space left on device")
+"""
+PICKY = """
+import anyio
+from eventbus import Reject, Sink
+
+class Picky(Sink):
+    batch_size, timeout = 10, 600
+
+    async def send_batch(self, events):
+        if len(events) > 1:
+            raise Reject("one at a time")
+        if events[0].data["message"] == "slow":
+            await anyio.sleep_forever()
 """
 
 
@@ -51,6 +69,7 @@ def config(bus):
     return text
 
 
+@needs_linux
 @pytest.mark.parametrize("scenario", [one.__name__ for one in SCENARIOS])
 def test_on_a_full_disk(scenario, tmp_path):
     command = [sys.executable, "-m", "tests.chaos.full_disk", scenario, tmp_path]
@@ -84,6 +103,26 @@ def test_a_sink_that_finds_the_disk_full_is_paused_and_keeps_its_events(bus, con
 def test_a_crash_delays_nothing_until_the_next_hook(bus, config):
     say(bus, "poison")
     eventually(lambda: "frail gave up" in bus.log() and "poison" in heard(bus), timeout=40)
+
+
+def test_the_events_of_a_failed_batch_are_settled_as_they_go(bus):
+    """Or each crash would start the whole batch again, and use up its first events' attempts."""
+    (bus.root / "picky.py").write_text(PICKY)
+    bus.configure(f'sinks.picky.type = "{bus.root}/picky.py"')
+    lines = [json.dumps(payload("Notification", message=text)) for text in ("a", "b", "slow")]
+    bus.run("emit", input="\n".join(lines))
+    eventually(lambda: sink_status(bus, "picky").get("sent") == 2)
+
+
+async def test_a_loss_is_counted_once_although_the_daemon_dies_in_a_backlog(bus):
+    bus.home.create()
+    (bus.home.inbox / shim.new_id(1)).touch()
+    for _ in range(BATCH_FILES + 1):
+        client.submit(bus.home, b'{"hook_event_name": "Notification"}')
+    async with SqliteQueue.open(bus.home.database) as queue:
+        for _ in range(2):
+            await Intake(bus.home, queue, Scrubber(Redactor())).take_batch()
+        assert (await queue.totals()).counters == {"lost": 1}
 
 
 async def test_a_draft_is_left_to_its_hook_when_the_disk_s_clock_is_behind(tmp_path):

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.chaos.ledger import Audit, Output, Published
-from tests.chaos.machine import HERE
+from tests.chaos.machine import HERE, needs_linux
 from tests.redis_server import PROGRAM
 
 
@@ -18,6 +18,7 @@ def chaos(*options):
     return done.returncode, json.loads(done.stdout)
 
 
+@needs_linux
 @pytest.mark.parametrize("queue", ["sqlite", "redis"])
 def test_the_promise_holds(queue):
     if queue == "redis" and not PROGRAM:
@@ -30,6 +31,7 @@ def test_the_promise_holds(queue):
     assert result["sinks"]["wild"]["dead"] > 0
 
 
+@needs_linux
 def test_it_fails_if_the_acknowledgement_comes_before_the_send():
     status, result = chaos("--events", 300, "--kills", 1, "--sabotage")
     assert status == 1

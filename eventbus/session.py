@@ -9,6 +9,9 @@ from msgspec import Struct, field
 Outcome = Literal["working", "done", "interrupted", "failed"]
 SessionState = Literal["idle", "working", "waiting", "done", "interrupted", "failed", "ended"]
 
+#: The tools that change a file, and name it.
+EDITING_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
+
 
 class Request(Struct):
     """Something the user asked for. Background work can stretch it over several turns."""

@@ -73,6 +73,9 @@ class Pipeline:
         session, memo = self.sessions[event.session_id]
         if is_repeat(memo, envelope, event.data.get("tool_use_id")):
             return []
+        if event.type == "SessionEnd" and _goes_on_elsewhere(session, memo, stamp):
+            event.project, event.session = session.project, session.copy()
+            return [event]
         # A late tool hook may be from the process that ran the session before it was resumed.
         begins = event.type in ("SessionStart", "UserPromptSubmit") or not session.host
         if begins or session.remote != (stamp.origin == "http"):
@@ -185,6 +188,13 @@ class Pipeline:
 
 def _project(event: Event, stamp: Stamp) -> str | None:
     return stamp.project or text_at(event, PATH, "cwd") or None
+
+
+def _goes_on_elsewhere(session: Session, memo: Memo, stamp: Stamp) -> bool:
+    """A session that is resumed in a second terminal outlives the client in the first."""
+    if not (stamp.pid and session.pid) or stamp.pid == session.pid:
+        return False
+    return machine.is_alive(session.pid, memo.process_name, session.updated_at)
 
 
 def _is_another_turn(prompt: Event, turn: Turn) -> bool:

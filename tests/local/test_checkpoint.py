@@ -42,6 +42,14 @@ async def test_after_a_compaction_claude_gets_the_most_important_first(rig):
     assert markdown.endswith(note[note.index("## ") :] + "\n")
 
 
+async def test_an_older_clients_failure_comes_with_its_error(rig):
+    result = {"success": False, "error": "no such target"}
+    await rig.play(ask("Go"), hook("PostToolUse", tool_name="Bash", tool_result=result))
+    await rig.play(*COMPACTION)
+
+    assert "> no such target" in rig.note("checkpoint")
+
+
 async def test_two_sessions_in_one_folder_each_get_their_own(rig):
     await rig.play(ask("Mine"), ask("Theirs", OTHER), hook("PreCompact"), hook("PreCompact", OTHER))
     await rig.play(start("compact"), start("compact", OTHER))

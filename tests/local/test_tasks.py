@@ -49,6 +49,26 @@ async def test_without_task_tools_the_request_of_a_killed_session_is_the_task(ri
     assert rig.note("tasks").endswith("- [interrupted] The user's request: Migrate")
 
 
+@pytest.mark.parametrize(("running", "status"), [("subagent", "interrupted"), ("shell", "done")])
+async def test_an_end_cuts_off_a_request_that_waits_for_its_subagent(rig, running, status):
+    stop = hook("Stop", background_tasks=[{"id": "a", "type": running, "status": "running"}])
+
+    await rig.play(start(), ask("Review"), stop, end(), start("resume"))
+
+    assert rig.statuses() == {"Review": status}
+    assert ("Review" in rig.note("tasks")) == (status == "interrupted")
+
+
+async def test_a_new_item_under_a_completed_ones_id_is_open(rig):
+    old, new = ({"task_id": "1", "task_subject": subject} for subject in ("old", "new"))
+    await rig.play(hook("TaskCompleted", **old), hook("TaskCreated", **old))
+    assert rig.statuses() == {"old": "done"}
+
+    await rig.play(hook("TaskCreated", **new))
+
+    assert rig.statuses() == {"old": "done", "new": "open"}
+
+
 async def test_only_the_last_turns_requests_are_handed_back(rig):
     await rig.play(start(), ask("Wrong way"), hook("Interrupt"), ask("Right way"), ask("And docs"))
     await rig.play(end(), start("resume"))

@@ -37,6 +37,12 @@ def text_of(value: object, limit: int) -> str:
     return clip(str(value), limit) if type(value) in (str, int) else ""
 
 
+def run_seconds(event: Event) -> float:
+    """How long the call or the subagent ran. 0 if it does not say, or says over a month."""
+    ms = event.data.get("duration_ms")
+    return ms / 1000 if isinstance(ms, int | float) and 0 < ms < 31 * 86_400_000 else 0
+
+
 def objects_at(event: Event, *keys: str | int) -> list[dict[str, Any]]:
     found = event.get(*keys)
     return [item for item in found if type(item) is dict] if type(found) is list else []

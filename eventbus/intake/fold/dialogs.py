@@ -13,6 +13,7 @@ from eventbus.intake.fold.bounds import (
     PROSE,
     objects_at,
     push,
+    run_seconds,
     text_at,
     text_of,
 )
@@ -58,8 +59,7 @@ def close_by_call(session: Session, memo: Memo, event: Event) -> None:
     if not ask:
         return
     waited = (event.time - ask.pending.since).total_seconds()
-    duration = event.data.get("duration_ms")
-    ran = min(max(duration, 0), max(waited, 0) * 1000) / 1000 if type(duration) is int else 0
+    ran = min(run_seconds(event), max(waited, 0))
     same = _is_about(ask, event.data)
     if (same and event.type != "PreToolUse") or (not same and waited - ran > _DISORDER_SECONDS):
         memo.asks.remove(ask)

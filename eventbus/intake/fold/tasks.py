@@ -9,8 +9,10 @@ _TOOLS = ("TaskCreate", "TaskUpdate", "TaskList", "TodoWrite")
 
 
 def follow_event(session: Session, memo: Memo, event: Event) -> bool:
-    status = "completed" if event.type == "TaskCompleted" else None
-    return _update(session, event.get("task_id"), event.get("task_subject"), status)
+    task_id, subject = event.get("task_id"), event.get("task_subject")
+    if event.type == "TaskCreated":
+        return _create(session, task_id, subject)
+    return _update(session, task_id, subject, "completed")
 
 
 def follow_tool(session: Session, memo: Memo, event: Event) -> bool:
@@ -19,7 +21,7 @@ def follow_tool(session: Session, memo: Memo, event: Event) -> bool:
         return False
     subject = event.get("tool_input", "subject")
     if tool == "TaskCreate":
-        return _update(session, event.get("tool_response", "task", "id"), subject, None)
+        return _create(session, event.get("tool_response", "task", "id"), subject)
     if tool == "TaskUpdate":
         status = event.get("tool_input", "status")
         return _update(session, event.get("tool_input", "taskId"), subject, status)
@@ -40,6 +42,21 @@ def _replace_todos(session: Session, event: Event) -> bool:
     return session.tasks != before
 
 
+def _create(session: Session, given_id: object, subject: object) -> bool:
+    """Both the tool and an event report it, maybe late. Other wording means the id is reused."""
+    task_id = text_of(given_id, NAME)
+    same = (text_of(subject, LINE), _unnamed(task_id))
+    reused = any(
+        task.id == task_id and task.status == "completed" and task.subject not in same
+        for task in session.tasks
+    )
+    return _update(session, task_id, subject, "pending" if reused else None)
+
+
+def _unnamed(task_id: str) -> str:
+    return f"Task {task_id}"
+
+
 def _update(session: Session, given_id: object, subject: object, status: object) -> bool:
     """Create or change a task. An update can arrive before the creation."""
     if not (task_id := text_of(given_id, NAME)):
@@ -51,7 +68,7 @@ def _update(session: Session, given_id: object, subject: object, status: object)
         return old is not None
     new = Task(
         task_id,
-        text_of(subject, LINE) or (old.subject if old else f"Task {task_id}"),
+        text_of(subject, LINE) or (old.subject if old else _unnamed(task_id)),
         text_of(status, NAME) or (old.status if old else "pending"),
     )
     if old:

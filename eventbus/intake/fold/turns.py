@@ -38,6 +38,8 @@ def end_session(session: Session, memo: Memo, event: Event) -> None:
     died = event.type == "SessionDied"
     session.end_reason = "died" if died else text_at(event, NAME, "reason") or "other"
     memo.asks = []
+    if (request := session.request) and request.outcome == "done" and not session.finished:
+        request.outcome, request.ended_at = "interrupted", event.time  # its subagent was cut off
     for subagent in session.subagents:
         subagent.ended_at = subagent.ended_at or event.time
 

@@ -1,14 +1,15 @@
 """What the session has done: calls, changed files, subagents and background work."""
 
+from datetime import timedelta
+
 from eventbus.event import Event
 from eventbus.intake.fold import bounds
 from eventbus.intake.fold.bounds import LINE, NAME, PATH, objects_at, push, text_at, text_of
 from eventbus.intake.memo import Memo
-from eventbus.session import Background, Call, Session, Subagent
+from eventbus.session import EDITING_TOOLS, Background, Call, Session, Subagent
 from eventbus.words import clip
 
-SHELL_TOOLS = ("Bash", "PowerShell")
-_EDITING_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
+_SHELL_TOOLS = ("Bash", "PowerShell")
 
 
 def note_call(session: Session, memo: Memo, event: Event) -> None:
@@ -16,14 +17,14 @@ def note_call(session: Session, memo: Memo, event: Event) -> None:
     session.counts.tool_calls += 1
     if has_failed(event):
         session.counts.tool_failures += 1
-        output = _both_ends(event.text("error") or "") or None
-        call = Call(text_of(tool, NAME), clip(event.subject, LINE), True, output)
+        output = _both_ends(event.text("error") or event.text("tool_response", "error") or "")
+        call = Call(text_of(tool, NAME), clip(event.subject, LINE), True, output or None)
         push(session.failures, call, bounds.FAILURES)
-        if tool in SHELL_TOOLS:
+        if tool in _SHELL_TOOLS:
             push(session.commands, call, bounds.COMMANDS)
-    elif tool in SHELL_TOOLS:
+    elif tool in _SHELL_TOOLS:
         push(session.commands, Call(tool, clip(event.subject, LINE)), bounds.COMMANDS)
-    elif tool in _EDITING_TOOLS and (path := clip(event.path or "", PATH)):
+    elif tool in EDITING_TOOLS and (path := clip(event.path or "", PATH)):
         _touch(session.files, path, bounds.FILES)
         if request := session.request:
             _touch(request.files, path, bounds.FILES_OF_REQUEST)
@@ -56,6 +57,8 @@ def start_subagent(session: Session, memo: Memo, event: Event) -> None:
 def stop_subagent(session: Session, memo: Memo, event: Event) -> None:
     if subagent := _subagent(session, event):
         subagent.ended_at = event.time
+        if not subagent.started_at and (ran := bounds.run_seconds(event)):  # an older client
+            subagent.started_at = event.time - timedelta(seconds=ran)
         said = text_at(event, LINE, "last_assistant_message")
         subagent.result = said or text_at(event, LINE, "result_summary") or None
 

@@ -40,7 +40,8 @@ class CheckpointSink(Sink):
             await self._hand_back(event, session, resumed=source == "resume")
         elif event.type in ("Stop", "SessionEnd", "SessionDied"):
             self.bus.leave_note(session.id, "")  # if it is unread by now, it is out of date
-            if event.type != "Stop" and open_tasks(session, await self._closed(session)):
+            ended = event.type != "Stop" and session.ended_at
+            if ended and open_tasks(session, await self._closed(session)):
                 await self._save(event, session, "unfinished")
 
     async def maintain(self) -> None:

@@ -1,6 +1,5 @@
 """A checkpoint as Markdown: whole for its file, and cut to size for Claude."""
 
-import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC
@@ -10,11 +9,11 @@ from typing import NamedTuple
 from eventbus.session import Call, Request
 from eventbus_sinks.checkpoint.store import Checkpoint, Git
 from eventbus_sinks.notes import cut, fit, line, units
+from eventbus_sinks.quoting import code_span
 
 NOTE_LIMIT = 7400
 
 _OCCASIONS = {"compaction": "at a compaction", "unfinished": "when the session ended unfinished"}
-_OUTCOMES = {"working": "in progress"}
 
 
 class _Section(NamedTuple):
@@ -93,7 +92,7 @@ def _when(checkpoint: Checkpoint) -> str:
 
 
 def _outcome(request: Request) -> str:
-    return _OUTCOMES.get(request.outcome, request.outcome)
+    return "in progress" if request.outcome == "working" else request.outcome
 
 
 def _failure(call: Call) -> str:
@@ -121,6 +120,4 @@ def _quote(text: str | None) -> Callable[[int], str]:
 
 
 def _code(text: str, limit: int = 200) -> str:
-    text = line(text, limit)
-    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+    return code_span(line(text, limit))

@@ -77,4 +77,4 @@ def _trash(stage: Stage) -> Iterable[str]:
     for entry in reversed(entries):
         yield f"{size(entry.bytes):>7}  {entry.path}"
     if entries:
-        yield click.style(f"{size(sum(entry.bytes for entry in entries)):>7}  freed", bold=True)
+        yield click.style(f"{size(sum(entry.bytes for entry in entries)):>7}  cleared", bold=True)

@@ -69,7 +69,8 @@ class Rig:
 
     def add(self, name, cls, **options):
         async def session(id):
-            return self._pipeline.sessions[id][0].copy()
+            known = self._pipeline.sessions.get(id)
+            return known and known[0].copy()
 
         async def raise_event(type, data, about):
             self.raised.append((type, about.session_id, data))

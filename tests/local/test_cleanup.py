@@ -1,5 +1,6 @@
 import os
 from contextlib import suppress
+from datetime import timedelta
 
 import pytest
 from hypothesis import example, given
@@ -67,12 +68,74 @@ async def test_another_users_files_stay(rig, monkeypatch):
 )
 async def test_an_odd_or_partial_id_takes_nobody_elses_files(rig, session):
     rig.add("cleanup", CleanupSink, patterns=["*{session_id}*"])
-    names = ("claude_x_build-12", "claude_x_build-1-b", "claude_x_build-1_b", "rebuild-1", "a_1")
+    names = ("claude_x_build-12", "claude_x_build-1-b", "rebuild-1", "a_1")
     files = [rig.scratch_file("build-12"), *map(rig.temp_file, names)]
 
     await rig.play(start(session=session), end(session=session))
 
     assert all(path.exists() for path in files)
+
+
+@pytest.mark.parametrize("session", ["1", "s1", "abc123", "test-run-1"])
+async def test_a_short_id_clears_its_own_files_and_no_others(rig, session):
+    mine = [rig.scratch_file(session), rig.temp_file(f"claude_lint_{session}.log")]
+    others = [rig.scratch_file(f"{session}0"), rig.temp_file(f"claude_lint_{session}0.log")]
+    if len(session) < 6:
+        others.append(rig.temp_file(f"claude_lint_{OTHER}_{session}.log"))
+    else:
+        mine.append(rig.temp_file(f"claude_lint_{session}_2.log"))
+
+    await rig.play(start(session=session), end(session=session))
+
+    assert not any(path.exists() for path in mine)
+    assert all(path.exists() for path in others)
+
+
+@pytest.mark.parametrize("rival", ["ci_worker", "worker_2", "ci_worker_2"])
+async def test_a_name_that_fits_a_known_session_with_a_longer_id_stays(rig, rival):
+    mine, theirs = rig.temp_file("claude_x_worker_1"), rig.temp_file("claude_x_ci_worker_2.log")
+
+    await rig.play(start(session=rival), start(session="worker"), end(session="worker"))
+
+    assert (mine.exists(), theirs.exists()) == (False, True)
+
+
+async def test_an_unsafe_id_is_named_in_the_log(rig, caplog):
+    await rig.play(start(session="a/b"), end(session="a/b"))
+    assert "'a/b' is not safe" in caplog.text
+
+
+async def test_a_session_that_two_terminals_have_open_keeps_its_files(rig):
+    first, second, draft = os.getppid(), os.getpid(), rig.scratch_file()
+    await rig.play(start(), pid=first)
+    await rig.play(start("resume"), ask("Ship"), pid=second)
+
+    await rig.play(end(), pid=first)
+    assert (draft.exists(), rig.statuses(), rig.checkpoints()) == (True, {"Ship": "working"}, [])
+
+    await rig.play(start("resume"), end(), pid=first)
+    assert not draft.exists()
+    await rig.play(ask("Go on"), pid=second)
+    assert draft.exists()
+
+
+async def test_a_full_trash_gives_up_its_largest_files_after_a_day(rig, monkeypatch):
+    rig.add("cleanup", CleanupSink, megabytes=0.003)
+    folder, draft = rig.home.sink_folder("cleanup"), rig.scratch_file()
+    runaway, build = draft.with_name("runaway.output"), draft.with_name("build.output")
+    runaway.write_bytes(bytes(5000))
+    build.write_bytes(bytes(2000))
+    await rig.play(start(), end())
+
+    await rig.sinks["cleanup"].maintain()
+    assert [entry.bytes for entry in store.list_entries(folder)] == [7009]
+    monkeypatch.setattr(store, "GRACE", timedelta(0))
+    await rig.sinks["cleanup"].maintain()
+    assert [entry.bytes for entry in store.list_entries(folder)] == [2009]
+
+    await rig.play(start("resume"))
+    assert sorted(draft.parent.iterdir()) == [build, draft]
+    assert rig.note("cleanup") == f"eventbus deleted {runaway}: its trash was full."
 
 
 async def test_a_session_resumed_before_a_late_cleanup_keeps_its_files(rig):

@@ -66,7 +66,7 @@ def test_the_demo_shows_each_result_and_leaves_nothing(bus):
 
     results = [line.partition("│")[2].split() for line in shown.splitlines() if "│" in line]
     results = "\n".join(map(" ".join, results))
-    for part in ("One test still fails", "interrupted Fix the", "`pytest -q`", "1.3 MB freed"):
+    for part in ("One test still fails", "interrupted Fix the", "`pytest -q`", "1.3 MB cleared"):
         assert part in results
     assert not bus.home.root.exists()
     assert list(bus.tmp.iterdir()) == []

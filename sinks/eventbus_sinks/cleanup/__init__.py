@@ -31,9 +31,15 @@ class CleanupSink(Sink):
             "~/ or {project}/, or else in the temp folder.",
         )
         keep: Seconds = Field(7 * 86_400, description="How long things stay in the trash.")
+        megabytes: float = Field(
+            10_000,
+            ge=0,
+            le=1e9,
+            description="The most that stays beyond its first day. The largest files go first.",
+        )
 
     options: Options
-    events = ("SessionStart", "SessionEnd", "SessionDied")
+    events = ("SessionStart", "UserPromptSubmit", "SessionEnd", "SessionDied")
     timeout = 600
     host_only = cooperative = takes_nested = prepares_session = True
 
@@ -41,7 +47,10 @@ class CleanupSink(Sink):
         session = event.session
         if session is None:
             return
-        if event.type == "SessionStart":
+        if event.type == "UserPromptSubmit":
+            # It can follow an end with no start between, if two terminals had the session open.
+            await _in_thread(lambda: self._restore(session.id))
+        elif event.type == "SessionStart":
             if trouble := await _in_thread(lambda: self._restore(session.id)):
                 self.bus.leave_note(session.id, notes.fit(trouble, 1000))
         elif event.type == "SessionEnd" and session.pid and session.end_reason in _CLIENT_STAYS:
@@ -56,6 +65,7 @@ class CleanupSink(Sink):
             if not psutil.pid_exists(pid):
                 await self._clear_earlier_sessions(pid)
         await _in_thread(lambda: store.expire(self.bus.folder, self.options.keep))
+        await _in_thread(lambda: store.shrink(self.bus.folder, self.options.megabytes * 1e6))
 
     async def _clear_earlier_sessions(self, pid: int | None) -> None:
         for key, end in (await self.state.items(f"{pid}/")).items():
@@ -66,20 +76,33 @@ class CleanupSink(Sink):
         session = end.session and (await self.bus.session(end.session.id) or end.session)
         if session is None or session.state != "ended":
             return  # it was resumed before this sink got to its end
-        patterns = [finding.SESSION_FILES, *self.options.patterns]
-        if clients_folder:
-            patterns.append(finding.CLIENTS_FOLDER)
-        if entries := await _in_thread(lambda: self._put_away(session, patterns)):
+        found = await self._find(session, clients_folder)
+        if entries := await _in_thread(lambda: self._put_away(session.id, found)):
             freed = sum(entry.bytes for entry in entries)
             self.log.info("Cleared %s, %s", count(len(entries), "path"), size(freed))
             data = {"bytes": freed, "paths": [entry.path for entry in entries[:100]]}
             await self.bus.raise_event("TempCleared", data, end)
 
-    def _put_away(self, session: Session, patterns: list[str]) -> list[store.Entry]:
+    async def _find(self, session: Session, clients_folder: bool) -> list[finding.Found]:
+        if not session.temp_dirs:
+            return []  # it runs on another machine
+        if not finding.is_safe_id(session.id):
+            self.log.warning("Clearing nothing: the id %r is not safe in a file name", session.id)
+            return []
+        patterns = [finding.SESSION_FILES, *self.options.patterns]
+        if clients_folder:
+            patterns.append(finding.CLIENTS_FOLDER)
+        return [
+            found
+            for found in await _in_thread(lambda: finding.find(session, patterns))
+            if not any([await self.bus.session(id) for id in finding.rival_ids(found, session.id)])
+        ]
+
+    def _put_away(self, session_id: str, found: list[finding.Found]) -> list[store.Entry]:
         entries = []
-        for base, path in finding.find(session, patterns):
+        for base, path in found:
             try:
-                entries.append(store.put(self.bus.folder, session.id, base, path))
+                entries.append(store.put(self.bus.folder, session_id, base, path))
             except (OSError, UnicodeError) as error:
                 self.log.warning("Leaving %r in place: %s", str(path), describe(error))
         return entries
@@ -96,6 +119,7 @@ class CleanupSink(Sink):
                 trouble.append(f"eventbus could not put {entry.path} back. It is in {kept}.")
             else:
                 trouble += [f"eventbus put an earlier file back as {path}." for path in renamed]
+                trouble += [f"eventbus deleted {path}: its trash was full." for path in entry.lost]
         return [self.bus.redact(line) for line in trouble]
 
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from itertools import takewhile
+from itertools import combinations, takewhile
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -17,7 +17,9 @@ SESSION_FILES = "claude_*_{session_id}*"
 
 _ID = "{session_id}"
 _PROJECT = "{project}"
-_SAFE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{5,127}")
+_SAFE_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")
+#: An id that is shorter than this turns up in other names by chance.
+_DISTINCTIVE = 6
 _UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 
 
@@ -45,10 +47,12 @@ def check_pattern(pattern: str) -> str:
     return pattern
 
 
+def is_safe_id(session_id: str) -> bool:
+    return bool(_SAFE_ID.fullmatch(session_id))
+
+
 def find(session: Session, patterns: Sequence[str]) -> list[Found]:
-    """A session on another machine has no temp folders, and so no files here."""
-    if not session.temp_dirs or not _SAFE_ID.fullmatch(session.id):
-        return []
+    """Only for a session with a safe id."""
     found = {
         path: Found(base, path)
         for pattern in patterns
@@ -56,6 +60,19 @@ def find(session: Session, patterns: Sequence[str]) -> list[Found]:
         for path in _match(base, parts, session.id)
     }
     return [found[path] for path in sorted(found) if found.keys().isdisjoint(path.parents)]
+
+
+def rival_ids(found: Found, session_id: str) -> set[str]:
+    """Longer ids that it may be named after: `claude_x_ci_job_2` holds `ci_job` and `job_2`."""
+    if _UUID.fullmatch(session_id):
+        return set()
+    runs = re.findall(r"[\w-]+", str(found.path.relative_to(found.base)))
+    return {
+        longer
+        for words in (run.split("_") for run in runs)
+        for start, end in combinations(range(len(words) + 1), 2)
+        if session_id in (longer := "_".join(words[start:end])) and longer != session_id
+    }
 
 
 def _starts(pattern: str, session: Session) -> Iterator[tuple[Path, Sequence[str]]]:
@@ -87,12 +104,20 @@ def _match(folder: Path, parts: Sequence[str], session_id: str) -> Iterator[Path
 
 
 def _fits(name: str, part: str, session_id: str) -> bool:
-    if not fnmatchcase(name, part.replace(_ID, session_id)):
+    glob = part.replace(_ID, session_id)
+    if not fnmatchcase(name, glob):
         return False
     if _ID not in part or _UUID.fullmatch(session_id):
         return True
+    if len(session_id) < _DISTINCTIVE and _skeleton(name) != _skeleton(glob):
+        return False  # `1` must not take `claude_log_<another session>_1`
     # Other ids vary in length, and `build-1` must not take the files of `build-12` or `build-1-b`.
     before, _, after = part.partition(_ID)
     start = r"(?<![A-Za-z0-9-])" if before.endswith("*") else ""
-    end = r"(?![A-Za-z0-9_-])" if after.startswith("*") else ""
+    end = r"(?![A-Za-z0-9-])" if after.startswith("*") else ""
     return bool(re.search(start + session_id + end, name))
+
+
+def _skeleton(text: str) -> str:
+    """A name and a glob have the same one if the wildcards stand for letters and dots alone."""
+    return re.sub(r"[A-Za-z.*?]", "", text)

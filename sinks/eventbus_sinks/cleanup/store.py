@@ -10,7 +10,8 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from operator import itemgetter
 from pathlib import Path
 from typing import Literal
 
@@ -26,6 +27,9 @@ MOST_ENTRIES = 10_000
 LARGEST_COPY, MOST_COPIED_FILES = 250_000_000, 2000
 #: A copy leaves at least this much of the trash's file system free.
 RESERVE = 2_000_000_000
+#: For this long an entry stays whole, whatever its size.
+GRACE = timedelta(days=1)
+_LOST_NAMED = 20
 
 
 class Entry(msgspec.Struct, kw_only=True):
@@ -37,6 +41,8 @@ class Entry(msgspec.Struct, kw_only=True):
     base: str
     bytes: int
     time: datetime
+    #: The first of the files that were deleted from it to keep the trash within its size.
+    lost: list[str] = []
 
 
 def list_entries(folder: Path, session_id: str | None = None) -> list[Entry]:
@@ -122,6 +128,35 @@ def expire(folder: Path, seconds: float) -> None:
             purge(folder, entry)
         except OSError as error:
             records.log.warning("Cannot purge %s: %s", location(folder, entry), error)
+
+
+def shrink(folder: Path, most_bytes: float) -> None:
+    """Delete single files, the largest first: runaway output is large, and work mostly small."""
+    with _locked(folder):
+        now = datetime.now(UTC)
+        entries = [e for e in list_entries(folder) if now - e.time > GRACE and _way_is_own(e)]
+        if sum(entry.bytes for entry in entries) <= most_bytes:
+            return
+        files = [(*file, e) for e in entries for file in trees.sizes(location(folder, e))]
+        excess = sum(size for size, _, _ in files) - most_bytes
+        shrunk = {}
+        for size, path, entry in sorted(files, key=itemgetter(0), reverse=True):
+            if excess <= 0:
+                break
+            excess -= size  # also if it will not go: smaller files must not pay for it
+            try:
+                path.unlink()
+            except OSError as error:
+                records.log.warning("Cannot purge %s: %s", path, error)
+                continue
+            entry.bytes -= size
+            shrunk[entry.id] = entry
+            if len(entry.lost) < _LOST_NAMED:
+                was = Path(entry.path, path.relative_to(location(folder, entry)))
+                entry.lost.append(os.fsencode(was).decode(errors="replace"))
+        for entry in shrunk.values():
+            records.log.warning("The trash is full, so these went: %s", entry.lost)
+            write_atomically(_room(folder, entry) / "entry.json", msgspec.json.encode(entry))
 
 
 def _copy_in(entry: Entry, room: Path) -> None:

@@ -32,6 +32,11 @@ def measure(root: Path) -> tuple[int, int]:
     return size, files
 
 
+def sizes(root: Path) -> list[tuple[int, Path]]:
+    """Each regular file, after its bytes."""
+    return [(status.st_size, path) for path, status in _walk(root) if stat.S_ISREG(status.st_mode)]
+
+
 def copy(source: Path, target: Path) -> None:
     """The copy is on disk when this returns. Sockets and pipes hold no data and are left out."""
     folders = []

@@ -181,11 +181,41 @@ async def test_the_store_is_private_and_a_newer_format_is_left_alone(history):
         history.session()
 
 
-async def test_a_damaged_store_keeps_events_waiting_until_it_is_moved_away(history):
-    await history.play(ask())
+async def test_a_damaged_store_is_set_aside_and_a_replay_fills_the_new_one(history):
+    await history.play(ask("Before", session_id="s0"))
     (history.folder / "history.db").write_text("not a database" * 100)
-    with pytest.raises(Retry, match="not a database"):
-        await history.play(ask())
-    (history.folder / "history.db").unlink()
+    assert "Move it away" in history.run("sessions", status=1)
+
+    await history.play(ask("After"))
+
+    assert (history.folder / "damaged.db").read_text().startswith("not a database")
+    assert "replay history --all" in history.run("sessions")
     await history.deliver(history.events)
-    assert history.session().session.prompts == 2
+    assert [history.session(id).session.prompts for id in ("s0", "s1")] == [1, 1]
+
+
+async def test_past_its_size_it_forgets_the_oldest_sessions_whole(history, tmp_path):
+    (transcript := tmp_path / "s0.jsonl").write_bytes(reply("m1"))
+    first = history.take(ask(session_id="s0", transcript_path=str(transcript)))
+    later = history.take(*(ask("word " * 700, session_id=f"s{n}") for n in range(1, 400)))
+    await history.deliver(first + later)
+    assert (history.folder / "history.db").stat().st_size > 1e6
+
+    history.configure(keep_text="5000w", megabytes=1)
+    await history.sink.maintain()
+
+    assert (history.folder / "history.db").stat().st_size <= 1e6
+    kept = [row.id for row in store.sessions(history.folder, store.Selection(), None)]
+    assert kept == [f"s{n}" for n in range(399, 399 - len(kept), -1)]
+    assert 150 < len(kept) == store.report(history.folder, store.Selection(), [])[0].prompts
+    await history.deliver(first)
+    found = history.session("s0").session
+    assert (found.prompts, found.input_tokens) == (1, 100)
+
+
+async def test_an_older_clients_failed_edit_and_subagent(history):
+    failed = edit("/failed.py") | {"tool_result": {"success": False}}
+    stopped = payload("SubagentStop", subagent_id="a", subagent_type="Explore", duration_ms=3100)
+    await history.play(ask(), failed, edit("/changed.py"), 10, stopped)
+    found = history.session()
+    assert (found.files, found.session.subagent_seconds) == (["/changed.py"], 3.1)

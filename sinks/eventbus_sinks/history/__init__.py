@@ -10,7 +10,7 @@ from pydantic import Field
 
 from eventbus import Event, Retry, Sink
 from eventbus.options import Seconds, Table
-from eventbus_sinks.history import recording
+from eventbus_sinks.history import database, expiry, recording
 
 
 class HistorySink(Sink):
@@ -20,7 +20,10 @@ class HistorySink(Sink):
         keep_text: Seconds = Field(
             30 * 86_400,
             le=36_500 * 86_400,
-            description="How long requests and subagents' results stay. Totals stay for good.",
+            description="How long requests and subagents' results stay. Totals stay longer.",
+        )
+        megabytes: float = Field(
+            200, ge=1, le=1e9, description="Past this size the oldest sessions are forgotten."
         )
         tokens: bool = Field(True, description="Whether to read token counts from transcripts.")
 
@@ -39,13 +42,23 @@ class HistorySink(Sink):
         await self._write(recording.record, events, self._text_cutoff(), self.options.tokens)
 
     async def maintain(self) -> None:
-        await self._write(recording.expire_text, self._text_cutoff())
+        await self._write(expiry.expire, self._text_cutoff(), self.options.megabytes * 1e6)
 
     def _text_cutoff(self) -> datetime:
         return datetime.now(UTC) - timedelta(seconds=self.options.keep_text)
 
     async def _write(self, work: Callable[..., None], *arguments: Any) -> None:
         try:
-            await to_thread.run_sync(work, self.bus.folder, *arguments)
+            await to_thread.run_sync(self._write_despite_damage, work, *arguments)
         except (sqlite3.DatabaseError, OSError) as error:
             raise Retry(f"cannot write the history in {self.bus.folder}: {error}") from None
+
+    def _write_despite_damage(self, work: Callable[..., None], *arguments: Any) -> None:
+        try:
+            work(self.bus.folder, *arguments)
+        except sqlite3.DatabaseError as error:
+            if not database.is_damage(error):
+                raise
+            self.log.error("The history is damaged (%s). A new one takes its place.", error)
+            database.set_aside(self.bus.folder)
+            work(self.bus.folder, *arguments)

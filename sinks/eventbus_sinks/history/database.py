@@ -10,6 +10,7 @@ from eventbus.files import make_private_folder
 
 VERSION = 1
 FILE_NAME = "history.db"
+DAMAGED_NAME = "damaged.db"
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -63,8 +64,12 @@ CREATE TABLE IF NOT EXISTS subagents (
 CREATE INDEX IF NOT EXISTS results_by_time ON subagents (ended_at) WHERE result IS NOT NULL;
 
 -- How far each transcript was read, and the messages counted so far. Both by a 64-bit hash.
-CREATE TABLE IF NOT EXISTS transcripts (path INTEGER PRIMARY KEY, inode TEXT, position INTEGER);
-CREATE TABLE IF NOT EXISTS messages (id INTEGER PRIMARY KEY, output_tokens INTEGER);
+CREATE TABLE IF NOT EXISTS transcripts (
+    path INTEGER PRIMARY KEY, session INTEGER, inode TEXT, position INTEGER
+);
+CREATE TABLE IF NOT EXISTS messages (
+    id INTEGER PRIMARY KEY, session INTEGER, output_tokens INTEGER
+);
 
 PRAGMA user_version = {VERSION};
 COMMIT;
@@ -80,7 +85,7 @@ def writing(folder: Path) -> Iterator[sqlite3.Connection]:
         path.touch(0o600)
     with closing(sqlite3.connect(path, isolation_level=None)) as db:
         if not _has_tables(db):
-            db.execute("PRAGMA journal_mode = WAL")
+            db.executescript("PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL")
             db.executescript(_SCHEMA)
         db.execute("PRAGMA secure_delete = ON")  # expired text must not linger in free pages
         with db:
@@ -100,10 +105,25 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
                     yield db
                     return
     except sqlite3.DatabaseError as error:
-        raise UserError(f"cannot read {path}: {error}") from None
+        remedy = ". Move it away, then run `eventbus replay history --all`" * is_damage(error)
+        raise UserError(f"cannot read {path}: {error}{remedy}") from None
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
         db.executescript(_SCHEMA)
         yield db
+
+
+def is_damage(error: Exception) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def set_aside(folder: Path) -> None:
+    """Only the latest damaged file is kept, so that these cannot fill the disk."""
+    for suffix in ("-wal", "-shm", ""):
+        path, aside = folder / (FILE_NAME + suffix), folder / (DAMAGED_NAME + suffix)
+        aside.unlink(missing_ok=True)
+        if path.exists():
+            path.rename(aside)
 
 
 def _has_tables(db: sqlite3.Connection) -> bool:

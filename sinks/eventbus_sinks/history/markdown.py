@@ -1,10 +1,10 @@
 """One session as a Markdown page. All foreign text is inside code spans or fences."""
 
-import re
 from datetime import datetime
 
 from eventbus.words import duration
 from eventbus_sinks.history.store import SessionReport, Totals
+from eventbus_sinks.quoting import code_block, code_span
 
 
 def render(report: SessionReport) -> str:
@@ -14,9 +14,9 @@ def render(report: SessionReport) -> str:
         f"{session.cache_read_tokens:,} cache read, {session.cache_write_tokens:,} cache write"
     )
     facts = {
-        "Project": _span(session.project),
-        "Branch": _span(session.branch or ""),
-        "Model": _span(session.model or ""),
+        "Project": code_span(session.project),
+        "Branch": code_span(session.branch or ""),
+        "Model": code_span(session.model or ""),
         "Time": f"{_clock(session.started_at)} to {_clock(session.updated_at)}",
         "State": session.state,
         "Working": duration(session.working_seconds),
@@ -25,11 +25,11 @@ def render(report: SessionReport) -> str:
         "Tool calls": f"{session.tool_calls:,}, of which {session.tool_failures:,} failed",
         "Subagents": f"{session.subagents:,}, running {duration(session.subagent_seconds)}",
         "Compactions": f"{session.compactions:,}",
-        "Notifications": _span(notifications(session)),
+        "Notifications": code_span(notifications(session)),
         "Tokens": tokens if session.tokens else "",
     }
     blocks = [
-        f"# Session {_span(session.id)}",
+        f"# Session {code_span(session.id)}",
         "\n".join(f"- **{name}:** {value}" for name, value in facts.items() if value),
     ]
     if report.requests:
@@ -37,13 +37,16 @@ def render(report: SessionReport) -> str:
     for request in report.requests:
         took = (request.ended_at - request.started_at).total_seconds() if request.ended_at else None
         heading = f"### {_clock(request.started_at)}: {request.outcome}{_after(took)}"
-        blocks += (heading, _fence(request.text))
+        blocks += (heading, code_block(request.text))
     if report.files:
-        blocks += ("## Files changed", "\n".join(f"- {_span(path)}" for path in report.files))
+        blocks += ("## Files changed", "\n".join(f"- {code_span(path)}" for path in report.files))
     if report.subagents:
         blocks.append("## Subagents")
     for run in report.subagents:
-        blocks += (f"### {_span(run.type)} stopped{_after(run.seconds)}", _fence(run.result or ""))
+        blocks += (
+            f"### {code_span(run.type)} stopped{_after(run.seconds)}",
+            code_block(run.result or ""),
+        )
     return "\n\n".join(filter(None, blocks))
 
 
@@ -58,19 +61,3 @@ def _after(seconds: float | None) -> str:
 
 def _clock(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M}"
-
-
-def _ticks(text: str, fewest: int) -> str:
-    """A run of backticks that is longer than any in `text`."""
-    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
-def _span(text: str) -> str:
-    text = " ".join(text.split())
-    ticks, pad = _ticks(text, 1), " " if "`" in text else ""
-    return text and f"{ticks}{pad}{text}{pad}{ticks}"
-
-
-def _fence(text: str) -> str:
-    ticks, body = _ticks(text, 3), "\n".join(text.splitlines())
-    return text and f"{ticks}text\n{body}\n{ticks}"

@@ -9,9 +9,9 @@ from pathlib import Path
 import msgspec
 
 from eventbus import Event, Session
+from eventbus.session import EDITING_TOOLS
 from eventbus_sinks.history import database, transcripts
 
-_EDIT_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 _TALLIES = ("prompts", "tool_calls", "tool_failures", "subagents", "compactions")
 _NOTIFICATION = "notification:"
 
@@ -29,7 +29,8 @@ DO UPDATE SET count = count + excluded.count"""
 
 def changed_file(event: Event) -> str | None:
     """A summary lists only the latest files, so each edit is noted as well."""
-    return event.path if event.type == "PostToolUse" and event.tool in _EDIT_TOOLS else None
+    is_edit = event.type == "PostToolUse" and event.tool in EDITING_TOOLS
+    return event.path if is_edit and event.get("tool_response", "success") is not False else None
 
 
 def record(folder: Path, events: Sequence[Event], text_cutoff: datetime, tokens: bool) -> None:
@@ -47,15 +48,6 @@ def record(folder: Path, events: Sequence[Event], text_cutoff: datetime, tokens:
                 for path in filter(None, {session.transcript_path for session in local}):
                     ledger.take_tokens(Path(path))
             ledger.save()
-
-
-def expire_text(folder: Path, cutoff: datetime) -> None:
-    with database.writing(folder) as db:
-        before = (cutoff.timestamp(),)
-        db.execute("DELETE FROM requests WHERE started_at < ?", before)
-        db.execute(
-            "UPDATE subagents SET result = NULL WHERE result IS NOT NULL AND ended_at < ?", before
-        )
 
 
 class _Ledger:
@@ -92,7 +84,7 @@ class _Ledger:
             self._latest, self._updated_at = session, session.updated_at.timestamp()
 
     def take_tokens(self, transcript: Path) -> None:
-        for moment, usage in transcripts.new_usage(self._db, transcript):
+        for moment, usage in transcripts.new_usage(self._db, self._number, transcript):
             for name, count in usage.items():
                 self._work[_day(moment)][name] += count
 

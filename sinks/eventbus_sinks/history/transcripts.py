@@ -41,19 +41,20 @@ _decode_row = msgspec.json.Decoder(_Row).decode
 
 
 def new_usage(
-    db: sqlite3.Connection, transcript: Path
+    db: sqlite3.Connection, session: int, transcript: Path
 ) -> Iterator[tuple[datetime, dict[str, int]]]:
     """The tokens not counted yet in a session's transcript and those of its subagents."""
     subagents = transcript.parent / transcript.stem / "subagents"
     # Totals do not depend on transcripts, which can be absent or unreadable.
     with suppress(OSError, ValueError):
         for path in (transcript, *subagents.rglob("*.jsonl")):
-            for row in _new_rows(db, path) if path.is_file() else ():
-                if 1970 < row.timestamp.year < 9999 and (tokens := _uncounted(db, row.message)):
+            for row in _new_rows(db, session, path) if path.is_file() else ():
+                is_dated = 1970 < row.timestamp.year < 9999
+                if is_dated and (tokens := _uncounted(db, session, row.message)):
                     yield row.timestamp, tokens
 
 
-def _new_rows(db: sqlite3.Connection, path: Path) -> Iterator[_Row]:
+def _new_rows(db: sqlite3.Connection, session: int, path: Path) -> Iterator[_Row]:
     key, status = _hash(os.fsencode(path)), path.stat()
     inode, position = db.execute(
         "SELECT inode, position FROM transcripts WHERE path = ?", (key,)
@@ -69,7 +70,9 @@ def _new_rows(db: sqlite3.Connection, path: Path) -> Iterator[_Row]:
             if b'"usage"' in line:
                 with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
                     yield _decode_row(line)
-    db.execute("REPLACE INTO transcripts VALUES (?, ?, ?)", (key, str(status.st_ino), position))
+    db.execute(
+        "REPLACE INTO transcripts VALUES (?, ?, ?, ?)", (key, session, str(status.st_ino), position)
+    )
 
 
 def _whole_lines(file: BinaryIO) -> Iterator[bytes]:
@@ -78,14 +81,14 @@ def _whole_lines(file: BinaryIO) -> Iterator[bytes]:
         yield line
 
 
-def _uncounted(db: sqlite3.Connection, message: _Message) -> dict[str, int]:
+def _uncounted(db: sqlite3.Connection, session: int, message: _Message) -> dict[str, int]:
     """A message has a row for each content block, and a fork copies the rows of its parent."""
     key, usage = _hash(message.id.encode()), message.usage
     output = usage.output_tokens or 0
     known = db.execute("SELECT output_tokens FROM messages WHERE id = ?", (key,)).fetchone()
     if known and output <= known[0]:
         return {}
-    db.execute("REPLACE INTO messages VALUES (?, ?)", (key, output))
+    db.execute("REPLACE INTO messages VALUES (?, ?, ?)", (key, session, output))
     if known:
         return {"output_tokens": output - known[0]}
     return {

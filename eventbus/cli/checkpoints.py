@@ -4,7 +4,14 @@ from pathlib import PurePath
 
 import click
 
-from eventbus.cli.listing import ListingGroup, limit_option, print_listing, session_option
+from eventbus.cli.listing import (
+    ListingGroup,
+    limit_option,
+    of_session,
+    print_listing,
+    session_label,
+    session_option,
+)
 from eventbus.cli.output import ago, json_option, print_json, printable
 from eventbus.errors import UserError
 from eventbus.home import Home
@@ -27,7 +34,7 @@ def list_checkpoints(home: Home, session: str, limit: int | None, as_json: bool)
     """List checkpoints, the most recent first. This is the default."""
     saved = store.list_checkpoints(home.sink_folder("checkpoint"))
     print_listing(
-        [checkpoint for checkpoint in saved if checkpoint.session.id.startswith(session)],
+        of_session(saved, session, lambda checkpoint: checkpoint.session.id),
         limit,
         as_json,
         ("id", "saved", "reason", "project", "session", "request"),
@@ -36,7 +43,7 @@ def list_checkpoints(home: Home, session: str, limit: int | None, as_json: bool)
             ago(checkpoint.time),
             checkpoint.reason,
             PurePath(checkpoint.session.project or "").name,
-            checkpoint.session.id[:8],
+            session_label(checkpoint.session.id),
             checkpoint.session.request and checkpoint.session.request.text,
         ),
         _NONE,

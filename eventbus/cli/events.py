@@ -10,6 +10,7 @@ import anyio
 import click
 
 from eventbus import client
+from eventbus.cli.listing import project_option
 from eventbus.cli.output import json_option, one_line, print_json, print_table, progress
 from eventbus.cli.source import check_sink, find_session, open_archive, parse_time, redis_option
 from eventbus.errors import UserError
@@ -29,7 +30,7 @@ _SEARCH_OPTIONS = (
     click.option("--tool", "tools", multiple=True, help="A tool's name. * is a wildcard."),
     click.option("--path", help="Part of a file's path, or a glob."),
     click.option("--text", help="Text anywhere in the event's data, in any letter case."),
-    click.option("--project", help="A project's name or folder."),
+    project_option,
     click.option("--since", type=parse_time, help="An age such as 2h, or a date."),
     click.option("--until", type=parse_time, help="An age such as 2h, or a date."),
     redis_option,
@@ -167,8 +168,6 @@ async def _query(archive: Archive, search: dict[str, Any]) -> Query:
     query = Query(**search)
     if query.session_id:
         query.session_id = await find_session(archive, query.session_id)
-    if query.project and ("/" in query.project or query.project in (".", "..")):
-        query.project = os.path.abspath(os.path.expanduser(query.project))
     return query
 
 

@@ -1,30 +1,25 @@
 """`eventbus sessions` and `eventbus report`"""
 
-import csv
-import io
-import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 import click
 import msgspec
 
-from eventbus.cli.listing import TABLE_ROWS, limit_option
+from eventbus.cli.history_csv import print_csv
+from eventbus.cli.listing import TABLE_ROWS, limit_option, project_option, session_label
 from eventbus.cli.output import ago, json_option, one_line, print_json, print_table, printable
 from eventbus.cli.source import parse_time
 from eventbus.home import Home
 from eventbus.words import duration
-from eventbus_sinks.history import markdown, store
+from eventbus_sinks.history import database, markdown, store
 
 Row = TypeVar("Row", bound=msgspec.Struct)
 
-_NOTHING = "No sessions found. They appear as you work with Claude Code."
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
-project_option = click.option("--project", metavar="NAME", help="A project's name or folder.")
 since_option = click.option("--since", type=parse_time, help="An age such as 2h, or a date.")
 until_option = click.option(
     "--until", type=parse_time, help="An age, or the first day to leave out."
@@ -43,12 +38,12 @@ csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print CSV, for 
 def sessions(home: Home, /, limit: int | None, as_json: bool, as_csv: bool, **where: Any) -> None:
     """List sessions with their totals, the latest first."""
     _print_latest(
-        lambda most: store.sessions(home.sink_folder("history"), _selection(**where), most),
+        lambda most: store.sessions(_folder(home), _selection(**where), most),
         store.SessionRow,
         limit,
         _format(as_json, as_csv),
         {
-            "session": lambda row: row.id[:8],
+            "session": lambda row: session_label(row.id),
             "active": lambda row: ago(row.updated_at),
             "project": lambda row: PurePath(row.project).name,
             "state": lambda row: row.state,
@@ -59,7 +54,7 @@ def sessions(home: Home, /, limit: int | None, as_json: bool, as_csv: bool, **wh
             "tokens": _tokens,
             "request": lambda row: row.first_request,
         },
-        _NOTHING,
+        _nothing(where),
     )
 
 
@@ -95,7 +90,7 @@ def report(
     With SESSION, the start of a session's id, it prints a Markdown page. Totals are kept by
     local day, so --since and --until take in the whole of each day that they touch.
     """
-    folder, form = home.sink_folder("history"), _format(as_json, as_csv)
+    folder, form = _folder(home), _format(as_json, as_csv)
     if session is not None:
         if by or subagents or limit or any(where.values()):
             raise click.UsageError("A report on one session takes only --json or --csv.")
@@ -111,7 +106,7 @@ def report(
             {
                 "ended": lambda run: ago(run.ended_at),
                 "project": lambda run: PurePath(run.project).name,
-                "session": lambda run: run.session_id[:8],
+                "session": lambda run: session_label(run.session_id),
                 "type": lambda run: run.type,
                 "ran": lambda run: None if run.seconds is None else duration(run.seconds),
                 "result": lambda run: run.result,
@@ -126,9 +121,26 @@ def report(
         by = by or ("project",)
         groups = store.report(folder, _selection(**where), by)
         if form == "table":
-            _print_totals(groups, sorted(set(by), key="project".__eq__))
+            _print_totals(groups, sorted(set(by), key="project".__eq__), _nothing(where))
         else:
             _export(groups, store.Group, form)
+
+
+def _folder(home: Home) -> Path:
+    folder = home.sink_folder("history")
+    if (damaged := folder / database.DAMAGED_NAME).exists():
+        click.echo(
+            f"The earlier history was damaged, and is now {damaged}. Delete that file, and run"
+            " `eventbus replay history --all` to count the stored events again.",
+            err=True,
+        )
+    return folder
+
+
+def _nothing(where: dict[str, Any]) -> str:
+    if any(where.values()):
+        return "No session matches."
+    return "No sessions found. They appear as you work with Claude Code."
 
 
 def _selection(
@@ -136,9 +148,7 @@ def _selection(
 ) -> store.Selection:
     if since and until and since >= until:
         raise click.UsageError("--since must be earlier than --until.")
-    if project and ("/" in project or project in (".", "..")):
-        project = os.path.abspath(os.path.expanduser(project))
-    return store.Selection(click.format_filename(project) if project else None, since, until)
+    return store.Selection(project, since, until)
 
 
 def _format(as_json: bool, as_csv: bool) -> str:
@@ -170,12 +180,12 @@ def _print_session(found: store.SessionReport, form: str) -> None:
     if form == "json":
         print_json(found)
     elif form == "csv":
-        _export([found.session], store.SessionRow, form)
+        print_csv([found.session], store.SessionRow)
     else:
         click.echo(printable(markdown.render(found)))
 
 
-def _print_totals(groups: Sequence[store.Group], keys: Sequence[str]) -> None:
+def _print_totals(groups: Sequence[store.Group], keys: Sequence[str], empty: str) -> None:
     names = _short_names({group.project or "" for group in groups})
 
     def cells(totals: store.Totals) -> list[object]:
@@ -205,7 +215,7 @@ def _print_totals(groups: Sequence[store.Group], keys: Sequence[str]) -> None:
         count = f"{sum(group.sessions for group in groups):,}" if keys == ["project"] else ""
         rows.append(["total", *[""] * (len(keys) - 1), count, *cells(total)])
     columns = "sessions working waiting prompts tools failed files subagents compactions tokens"
-    print_table([*keys, *columns.split()], rows, _NOTHING)
+    print_table([*keys, *columns.split()], rows, empty)
     if total.notifications:
         click.echo(f"\nNotifications: {one_line(markdown.notifications(total), 1000)}")
 
@@ -226,27 +236,5 @@ def _tokens(totals: store.Totals) -> str:
 def _export(rows: Sequence[Row], kind: type[Row], form: str) -> None:
     if form == "json":
         print_json(rows)
-        return
-    records: list[dict[str, Any]] = msgspec.to_builtins(rows)
-    by_type: set[str] = set()
-    for record in records:
-        if (counts := record.get("notifications")) is not None:
-            columns = {f"notifications.{name}": count for name, count in counts.items()}
-            record.update(columns, notifications=sum(counts.values()))
-            by_type.update(columns)
-    # What a row is about comes before its totals.
-    header = sorted(kind.__struct_fields__, key=store.Totals.__struct_fields__.__contains__)
-    header += sorted(by_type)
-    text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(map(_inert, header))
-    writer.writerows([_inert(record.get(name, 0)) for name in header] for record in records)
-    click.echo(text.getvalue().encode(), nl=False)
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet runs a cell that starts like a formula, even a quoted one."""
-    if not isinstance(cell, str):
-        return cell
-    text = printable(cell.replace("\r\n", "\n"))
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+    else:
+        print_csv(rows, kind)

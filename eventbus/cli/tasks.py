@@ -4,7 +4,14 @@ from pathlib import PurePath
 
 import click
 
-from eventbus.cli.listing import ListingGroup, limit_option, print_listing, session_option
+from eventbus.cli.listing import (
+    ListingGroup,
+    limit_option,
+    of_session,
+    print_listing,
+    session_label,
+    session_option,
+)
 from eventbus.cli.output import ago, json_option, one_line
 from eventbus.home import Home
 from eventbus_sinks.tasks import store
@@ -23,13 +30,9 @@ def tasks() -> None:
 @click.pass_obj
 def list_tasks(home: Home, only_open: bool, session: str, limit: int | None, as_json: bool) -> None:
     """List tasks, the open ones first. This is the default."""
-    found = [
-        task
-        for task in store.list_tasks(home.sink_folder("tasks"))
-        if task.session_id.startswith(session) and (task.open or not only_open)
-    ]
+    found = of_session(store.list_tasks(home.sink_folder("tasks")), session, lambda t: t.session_id)
     print_listing(
-        found,
+        [task for task in found if task.open or not only_open],
         limit,
         as_json,
         ("id", "status", "changed", "project", "session", "task"),
@@ -38,7 +41,7 @@ def list_tasks(home: Home, only_open: bool, session: str, limit: int | None, as_
             task.status,
             ago(task.updated_at),
             PurePath(task.project or "").name,
-            task.session_id[:8],
+            session_label(task.session_id),
             task.subject,
         ),
         "No open tasks." if only_open else "No tasks. They appear as you work with Claude Code.",

@@ -2,7 +2,14 @@
 
 import click
 
-from eventbus.cli.listing import ListingGroup, limit_option, print_listing, session_option
+from eventbus.cli.listing import (
+    ListingGroup,
+    limit_option,
+    of_session,
+    print_listing,
+    session_label,
+    session_option,
+)
 from eventbus.cli.output import ago, json_option, printable, progress
 from eventbus.errors import UserError
 from eventbus.home import Home
@@ -29,7 +36,7 @@ def list_trash(home: Home, session: str, limit: int | None, as_json: bool) -> No
         limit,
         as_json,
         ("id", "cleared", "size", "session", "path"),
-        lambda e: (e.id, ago(e.time), size(e.bytes), e.session_id[:8], e.path),
+        lambda e: (e.id, ago(e.time), size(e.bytes), session_label(e.session_id), e.path),
         "The trash holds nothing of that session." if session else "The trash is empty.",
     )
     if entries and not as_json:
@@ -52,6 +59,8 @@ def restore(home: Home, ids: tuple[str, ...], session: str) -> None:
             click.echo(
                 printable(f"  Its name was taken, so one is now {click.format_filename(path)}")
             )
+        for lost in entry.lost:
+            click.echo(printable(f"  The trash was full, so {lost} is gone"))
 
 
 @trash.command()
@@ -62,23 +71,25 @@ def restore(home: Home, ids: tuple[str, ...], session: str) -> None:
 def purge(home: Home, ids: tuple[str, ...], session: str, yes: bool) -> None:
     """Delete things for good, by default all that is in the trash."""
     entries = _choose(home, ids, session)
-    if not yes:
+    if entries and not yes:
         click.confirm(f"Delete {_total(entries)} for good?", abort=True)
     with progress("Purging"):
         for entry in entries:
             store.purge(home.sink_folder("cleanup"), entry)
-    click.echo(f"Purged {_total(entries)}.")
+    click.echo(f"Purged {_total(entries)}." if entries else "The trash is empty.")
 
 
 def _entries(home: Home, session: str) -> list[store.Entry]:
     entries = store.list_entries(home.sink_folder("cleanup"))
-    return [entry for entry in entries if entry.session_id.startswith(session)]
+    return of_session(entries, session, lambda entry: entry.session_id)
 
 
 def _choose(home: Home, ids: tuple[str, ...], session: str) -> list[store.Entry]:
     entries = _entries(home, session)
     if session and not entries:
         raise UserError(f"The trash holds nothing of the session {session!r}.")
+    if session and len({entry.session_id for entry in entries}) > 1:
+        raise UserError(f"More than one session has an id that starts with {session!r}. Type more.")
     return [pick(entries, typed, "entry of the trash") for typed in ids] or entries
 
 

@@ -70,3 +70,18 @@ async def test_the_trash_is_listed_restored_and_purged(run, rig):
     assert len(run("trash", "--json")) == 1
     assert run("trash", "purge", "--yes") == "Purged 9 B in 1 path.\n"
     assert run("trash", "--json") == []
+
+
+async def test_a_purge_takes_only_the_session_that_was_named(run, rig):
+    for session in ("nightly-1", "nightly-10", "nightly-2"):
+        rig.scratch_file(session)
+        await rig.play(start(session=session), end(session=session))
+    assert " nightly-10 " in run("trash")
+
+    assert "it is empty" in run("trash", "purge", "--yes", "--session", "", status=2)
+    assert "More than one" in run("trash", "purge", "--yes", "--session", "night", status=1)
+    run("trash", "purge", "--yes", "--session", "nightly-1")
+
+    assert {entry["session_id"] for entry in run("trash", "--json")} == {"nightly-10", "nightly-2"}
+    run("trash", "purge", "--yes")
+    assert run("trash", "purge") == "The trash is empty.\n"

@@ -86,7 +86,7 @@ def test_one_session(worked):
     [
         ("report s", 1, "several sessions"),
         ("report \udcff", 1, "no session's id"),
-        ("sessions --project \udcff --limit 99999999999999999999", 0, "No sessions"),
+        ("sessions --project \udcff --limit 99999999999999999999", 0, "No session matches"),
         ("report %", 1, "no session's id"),
         ("report s1 --by day", 2, "only --json or --csv"),
         ("report --by day --by week", 2, "only one of"),

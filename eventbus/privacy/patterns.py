@@ -55,12 +55,17 @@ TOKENS = (
     _token("sk dapi shpat_ dop_v1_", r"(?:SK|dapi|shpat_|dop_v1_)[0-9a-f]{32,}"),
     _token("hvs. hvb. ops_eyj", r"(?:hv[sb]\.|ops_eyJ)[\w+/=-]{24,}"),
     _token("age-secret", r"AGE-SECRET-KEY-1[A-Z0-9]{20,}"),
+    _token("gsk_ xai- pplx- r8_", r"(?:gsk_|xai-|pplx-|r8_)[A-Za-z0-9]{36,}"),
+    _token("lin_api_ ntn_ glsa_", r"(?:lin_api|ntn|glsa)_[A-Za-z0-9]{32}\w*"),
+    _token("sb_secret_ dckr_pat_", r"(?:sb_secret|dckr_pat)_[\w-]{24,}"),
+    _token("tskey-", r"tskey-[a-z]{3,8}-[\w-]{24,}"),
+    _token("atatt3 sntrys_", r"(?:ATATT3|sntrys_eyJ)[\w+/=-]{30,}"),
     Pattern(":a", r"(?<=\d{6}):(A[\w-]{34,})"),  # Telegram
     _token("eyj", r"eyJ[\w-]{8,512}+\.eyJ[\w-]{8,}(?:\.[\w-]*)?"),  # JWT
 )
 
 _WORD = r"""(?:"([^"\n]+)|'([^'\n]+)|([^\s"';|&]+))"""
-_ARGUMENT = rf"""(?!["']?\$[A-Za-z_{{(]){_WORD}"""  # but not a variable
+_ARGUMENT = rf"""(?!["']?\$[A-Za-z_{{(]|\d+:\d+\b){_WORD}"""  # but no variable, nor Docker's ports
 
 
 def _option(hints: str, program: str, option: str) -> Pattern:
@@ -77,7 +82,11 @@ CONTEXTS = (
         r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,9}-----(?![\"'`])"
         r"(?s:.*?)(?:-----END [A-Z0-9 ]{0,50}-----|\Z)",
     ),
-    Pattern("://", r"://[^\s:/\"'\[]{0,256}+:(?!\$\{|\$[A-Z_]+@|[{<])([^\s/\"]{1,2048})@"),
+    Pattern(
+        "://",
+        r"://[^\s:/\"'\[]{0,256}+:(?!\$\{|\$[A-Z_]+@|[{<]|\d{1,5}(?:/|\?\w+=))"
+        r"([^\s/\"]{1,2048}|[\w+/=]{1,256}(?<!/))@",
+    ),
     Pattern("://", r"://(?![a-z._-]+@)([\w.~%-]{20,2048}+)@"),  # a token as the user name
     Pattern("://", r"[?&](?:sig|[Ss]ignature|X-(?:Amz|Goog)-Signature|key)=([\w%+/=.~-]{16,})"),
     _token("whsec_", r"whsec_[\w+/=]{20,}"),  # not among the TOKENS: a slash can break its run
@@ -97,13 +106,27 @@ CONTEXTS = (
     ),
     Pattern("login", r"\blogin\s{1,8}\S{1,128}\s{1,8}password[ \t]{1,8}(\S+)[ \t\r]*+(?m:$)"),
     Pattern("<password>", r"(?i)<password>(?!\$)([^<\s]{1,256})</"),
-    Pattern("password identified", r"\b(?:IDENTIFIED BY|(?i:password)) '(?!\$)([^'\n]{1,256})'"),
+    Pattern(
+        "password identified",
+        r"\b(?i:identified (?:with \w{1,40} )?by|password) '(?!\$)([^'\n]{1,256})'",
+    ),
+    # Piped to a program that asks for one.
+    Pattern(
+        "sudo passw",
+        rf"\b(?:echo(?: -n)?|printf(?: '?%s'?)?) (?=[^\n|]{{1,256}}\| ?"
+        rf"(?:sudo -k?S|(?:sudo )?chpasswd|[^\n|;&]{{0,200}}--password-stdin)){_ARGUMENT}",
+    ),
+    _option("sql", "sqlcmd", "-P ?"),
+    _option("htpasswd", "htpasswd", r"-[a-zA-Z]{0,4}b[a-zA-Z]{0,4} \S{1,256} \S{1,128} "),
+    _option("__token__", "twine", "-p "),
+    _option("curl", "curl", r"""(?:-b|--cookie) (?=["']?[\w.-]{1,64}=)"""),
+    Pattern("curl", r"""\s(?:-u|--user) ["']?([\w-]{20,256}+):["']?(?!\S)"""),  # a key as the user
     _option("mysql mariadb", r"mysql[a-z]{0,8}|mariadb(?:-dump)?", "-p"),
     _option("curl", "curl", r"(?:-[a-zA-Z]{0,4}[uU] ?|--(?:proxy-)?user[ =])[^\s:\"']{0,128}:"),
     Pattern("curl", r"""\s(?:-u ?|--user[ =])(["'])[^\s:"']{0,128}:(?!\$)([^"'\n]{1,256})\1"""),
     _option("sshpass", "sshpass", "-p ?"),
     _option("login", r"(?:docker|podman|az|oc|registry) login", "-p[ =]"),
-    _option("-cli", r"(?:redis|valkey)-cli", "-a "),
+    _option("-cli", r"(?:redis|valkey)-cli", "-a |(?:AUTH|auth) "),
     _option("mongo", r"mongo(?:sh|dump|restore)?", "-p "),
     _option("pass:", "openssl", r"-pass(?:in|out)? pass:"),
 )

@@ -32,6 +32,10 @@ TOKENS = [
     "do" + "p_v1_" + HEX,
     "da" + "pi" + HEX[:32],
     "sh" + "pat_" + HEX[:32],
+    *(
+        start + MIXED[:48]
+        for start in ("gsk_", "xai-", "ntn_", "dckr_pat_", "tskey-api-", "ATATT3")
+    ),
     "ey" + "J" + MIXED[:33] + ".ey" + "J" + MIXED[:300] + "." + MIXED[:43],
 ]
 GITHUB = TOKENS[3]

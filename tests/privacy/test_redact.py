@@ -69,6 +69,38 @@ machine git.example login ann password «swordfish»
 CREATE USER ann IDENTIFIED BY '«swordfish»';
 <password>«swordfish»</password>
 my password is «hunter2» if you need it
+my password is «493_817»
+use the password «hunter2» to log in
+the password for the admin user is «Tr0ub4dor&3»
+I set the password to "«hunter2»"
+**Password:** «hun*ter;2»
+- **Password**: `«p@ssword!»`
+| password | «hunter2» |
+The token is `«a1B2c3D4e5F6g7H8i9J0k1»`.
+Secret Access Key: «wJalrXUtnFEMI/K7MDENG/bPxRfiCYzzzzzzzzzz»
+my API key is «a1B2c3D4e5F6g7H8i9J0k1»
+git config --global github.token «a1B2c3D4e5F6g7H8i9J0k1»
+gh secret set API_TOKEN --body "«hunter2»"
+aws ssm put-parameter --name /db/password --value «hunter2»
+{"Name": "db", "SecretString": "«swordfish»"}
+{"name": "DB_PASSWORD", "value": "«hunter2»"}
+<apiKey>«a1B2c3D4e5F6g7H8i9J0k1»</apiKey>
+ENV DB_PASSWORD «hunter2»
+define('DB_PASSWORD', '«hunter2»');
+user.setPassword("«hunter2»")
+const password: string = "«swordfish»"
+const stripeKey = "«a1B2c3D4e5F6g7H8i9J0k1»"
+Ocp-Apim-Subscription-Key: «a1B2c3D4e5F6g7H8i9J0k1»
+PASS=«swordfish» DBPASS=«swordfish» ./run
+auth: { user: 'ann', pass: '«swordfish»' }
+keytool -list -storepass «hunter2»
+echo «swordfish» | sudo -S apt install jq
+echo "«two words»" | docker login -u ann --password-stdin
+sqlcmd -S db -U sa -P '«swordfish»'
+htpasswd -bc .htpasswd ann «swordfish»
+curl -b "«sid=abc»" -u «a1B2c3D4e5F6g7H8i9J0k1»: localhost
+postgres://ann:«a1B2/c3+D4==»@db/shop
+alter user ann identified with mysql_native_password by '«swordfish»';
 """.strip().split("\n")
 
 HARMLESS = r"""
@@ -107,6 +139,18 @@ tests/test_auth.py::test_password PASSED
 12 passed, bypass=enabled, author: "Somebody", primary_key="order_id", sort_key=created
 if line.startswith("-----BEGIN PRIVATE KEY-----"): parse(line)
 src/auth/token.py:120: error
+**Auth:** `src/auth.py` checks the **token**: `verify_jwt()`
+The password is hashed, see `password` in `models.py:120`. Password: `user.password_v2`
+Move each password to argon2id, and the secret to AES-256
+required = ["DB_PASSWORD", "S3_BUCKET"]
+"jsonwebtoken": "^9.0.2", credentials: 'same-origin', AUTH=enabled
+GOOGLE_APPLICATION_CREDENTIALS=/home/dev/key.json ssh --private-key ~/.ssh/id_rsa
+cache_key = "9fceb02d0ae598e95dc970b74767f19372d61af8"
+pytest tests/test_password tests/integration
+docker run --name mongo -p 27017:27017 mongo
+https://example.org:8080?email=ann@example.org https://example.org:443/@scope/name
+echo $TOKEN | docker login --password-stdin; echo done | sudo tee log
+PASS: test_total2
 """.strip().split("\n")
 
 
@@ -130,6 +174,11 @@ def test_a_secret_in_context_goes_and_the_rest_stays(marked):
 @pytest.mark.parametrize("text", HARMLESS)
 def test_ordinary_code_and_prose_stay(text):
     assert redact(text) == text
+
+
+@pytest.mark.parametrize("text", ["- name: DB_PASSWORD\n  value: {}", "password: |\n  {}\n"])
+def test_a_value_on_the_next_line_goes(text):
+    assert redact(text.format("hunter2")) == text.format(REDACTED)
 
 
 def test_a_private_key_goes_to_its_end_or_to_the_end_of_the_text():
@@ -167,6 +216,7 @@ def test_the_parts_of_a_configured_url_go_on_their_own():
             "pass",
         ),
         *("://", "://a:", "mysql ", "curl -u ", "login ", "Bearer ", "cookie: a", "-SG.", "1Q~"),
+        *("echo a|", "password for a ", "password a1", "htpasswd -b ", "a_key:*"),
         *("-----BEGIN PRIVATE KEY-----'", "authorization:", 'secret=\\" ', "token=a(", "a_key=a,"),
     ],
 )

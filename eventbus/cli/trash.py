@@ -88,8 +88,10 @@ def _choose(home: Home, ids: tuple[str, ...], session: str) -> list[store.Entry]
     entries = _entries(home, session)
     if session and not entries:
         raise UserError(f"The trash holds nothing of the session {session!r}.")
-    if session and len({entry.session_id for entry in entries}) > 1:
-        raise UserError(f"More than one session has an id that starts with {session!r}. Type more.")
+    # The start of an id is enough if the table shortens it: `job-1` must not stand for `job-10`.
+    longer = {entry.session_id for entry in entries} - {session}
+    if session and (len(longer) > 1 or any(session_label(id) == id for id in longer)):
+        raise UserError(f"{session!r} is only the start of a session's id. Type more.")
     return [pick(entries, typed, "entry of the trash") for typed in ids] or entries
 
 

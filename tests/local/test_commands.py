@@ -63,7 +63,7 @@ async def test_the_trash_is_listed_restored_and_purged(run, rig):
     assert "nothing of the session" in run("trash", "restore", "--session", "zz", status=1)
 
     (entry,) = run("trash", "--session", ID, "--json")
-    run("trash", "restore", entry["id"])
+    run("trash", "restore", entry["id"], "--session", ID[:4])
     assert (mine.exists(), other.exists()) == (True, False)
 
     run("trash", "purge", input="n\n", status=1)
@@ -79,8 +79,9 @@ async def test_a_purge_takes_only_the_session_that_was_named(run, rig):
     assert " nightly-10 " in run("trash")
 
     assert "it is empty" in run("trash", "purge", "--yes", "--session", "", status=2)
-    assert "More than one" in run("trash", "purge", "--yes", "--session", "night", status=1)
+    assert "Type more" in run("trash", "purge", "--yes", "--session", "night", status=1)
     run("trash", "purge", "--yes", "--session", "nightly-1")
+    assert "Type more" in run("trash", "purge", "--yes", "--session", "nightly-1", status=1)
 
     assert {entry["session_id"] for entry in run("trash", "--json")} == {"nightly-10", "nightly-2"}
     run("trash", "purge", "--yes")

@@ -71,9 +71,10 @@ class _Request:
         self.tool_input = fields["tool_input"]
         self.since, self.started = time.time(), time.monotonic()
         self.terminal = _Terminal()
-        # The client shows a subagent's dialog only after this hook. With no page, make way.
-        attended = _setting(b"CLAUDE_CODE_SESSION_ATTENDED") == "1"
-        self.needs_page = attended and "agent_id" in self.context
+        # Under `claude -p`, and for a subagent, no dialog is open meanwhile, so the wait holds the
+        # session up. That is worth it only while someone may be looking.
+        unattended = _setting(b"CLAUDE_CODE_SESSION_ATTENDED") == "0"
+        self.needs_page = unattended or "agent_id" in self.context
 
     def hold(self) -> None:
         name = posix.urandom(4).hex()

@@ -11,6 +11,8 @@ CONTEXT_LIMIT = 10_000
 #: The folder of notes that are for the user's terminal, not for one session's Claude.
 FOR_USER = "user"
 WAIT_SECONDS = 1.9
+# Hidden files beside a session's notes, each followed by a prompt's id.
+_LENT, _BLOCKED = ".lent-", ".blocked-"
 
 
 def publish_and_hand_back(home: str, config: str, event_id: str, payload: bytes) -> None:
@@ -24,7 +26,10 @@ def publish_and_hand_back(home: str, config: str, event_id: str, payload: bytes)
         return
 
     reply = []
-    if context := _take_notes(f"{home}/notes/{folder_name(session_id)}"):
+    folder = f"{home}/notes/{folder_name(session_id)}"
+    prompt = folder_name(str(fields.get("prompt_id"))) if event == "UserPromptSubmit" else None
+    _settle_loans(folder, prompt)
+    if context := _take_notes(folder, prompt if "prompt_id" in fields else None):
         reply.append(
             f'"hookSpecificOutput":{{"hookEventName":"{event}",'
             f'"additionalContext":{quote(context)}}}'
@@ -35,6 +40,12 @@ def publish_and_hand_back(home: str, config: str, event_id: str, payload: bytes)
     if reply:
         with open(1, "wb", closefd=False) as stdout:
             stdout.write(f"{{{','.join(reply)}}}\n".encode())
+
+
+def mark_blocked(home: str, session_id: str, prompt_id: str) -> None:
+    """The client drops the context of a blocked prompt, so its notes must come again."""
+    folder = f"{home}/notes/{folder_name(session_id)}"
+    posix.close(create(f"{folder}/{_BLOCKED}{folder_name(prompt_id)}"))
 
 
 def folder_name(session_id: str) -> str:
@@ -59,20 +70,42 @@ def _publish_and_wait(home: str, config: str, event_id: str, payload: bytes) -> 
             time.sleep(0.003)
 
 
-def _take_notes(folder: str) -> str:
-    """Remove and join the notes that fit. The others stay for the next prompt."""
-    try:
-        names = sorted(name for name in posix.listdir(folder) if name[0] != ".")
-    except OSError:
-        return ""
+def _settle_loans(folder: str, current_prompt: str | None) -> None:
+    """Put back the notes of earlier prompts that were blocked, and remove those that arrived."""
+    names = _names_in(folder)
+    for name in names[::-1]:  # the loans first, and then their marks
+        if not name.startswith((_LENT, _BLOCKED)):
+            continue
+        prompt, _, note = name.partition("-")[2].partition("-")
+        try:
+            if note and _BLOCKED + prompt in names and note not in names:
+                posix.rename(f"{folder}/{name}", f"{folder}/{note}")
+            elif prompt != current_prompt:  # whose gate is running too
+                posix.unlink(f"{folder}/{name}")
+        except OSError:
+            continue
+
+
+def _take_notes(folder: str, prompt: str | None = None) -> str:
+    """Take and join the notes that fit. A prompt only borrows them, as a rule may yet block it."""
     taken: list[str] = []
-    for name in names:
+    for name in (name for name in _names_in(folder) if name[0] != "."):
         try:
             with open(f"{folder}/{name}", "rb") as file:
                 note = file.read().decode("utf-8", "replace")
             if context_length("\n\n".join([*taken, note])) <= CONTEXT_LIMIT:
-                posix.unlink(f"{folder}/{name}")  # of two hooks, only one succeeds
+                if prompt:  # either way, only one of two hooks succeeds
+                    posix.rename(f"{folder}/{name}", f"{folder}/{_LENT}{prompt}-{name}")
+                else:
+                    posix.unlink(f"{folder}/{name}")
                 taken.append(note)
         except OSError:
             continue
     return "\n\n".join(taken)
+
+
+def _names_in(folder: str) -> list[str]:
+    try:
+        return sorted(posix.listdir(folder))
+    except OSError:
+        return []

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from eventbus.hook.handback import CONTEXT_LIMIT, folder_name
+from eventbus.notes import leave_note
 from tests.harness.api import Reply, call
 
 pytestmark = pytest.mark.client
@@ -87,6 +88,25 @@ def test_rules_deny_allow_and_give_context_with_the_daemon_stopped(bus, gated):
 def test_a_blocked_prompt_never_reaches_the_model(gated):
     assert "That is a password." in gated.print("Log in with hunter2")["result"]
     assert gated.api.requests == []
+
+
+def test_notes_outlast_a_blocked_prompt(bus, gated):
+    session = "0b0e7a52-0000-4000-8000-000000000002"
+    terminal = gated.open_terminal("--session-id", session)
+
+    def notes_seen_with(prompt):
+        gated.api.script(prompt, Reply(f"{prompt}: done."))
+        terminal.submit(prompt)
+        terminal.expect(f"{prompt}: done.")
+        return json.dumps(gated.api.requests_for(prompt)[-1].body).count("The linter failed.")
+
+    assert notes_seen_with("Begin") == 0
+    leave_note(bus.home, session, "lint", "", "The linter failed.")
+
+    terminal.submit("Use hunter2")
+    terminal.expect("That is a password.")
+    terminal.press("C-u")  # the client puts the prompt back
+    assert [notes_seen_with("Go on"), notes_seen_with("Once more")] == [1, 1]
 
 
 def test_the_user_sees_a_broken_config_and_a_rules_question(bus, gated):

@@ -183,11 +183,12 @@ def test_it_does_not_wait_when_disabled_or_off(bus):
     assert run_hook(bus, stdin) == (0, b"", b"")
 
 
-def test_a_subagents_dialog_is_held_back_only_while_a_page_is_open(bus):
-    request, attended = REQUEST | {"agent_id": "a1"}, {"CLAUDE_CODE_SESSION_ATTENDED": "1"}
+@pytest.mark.parametrize(("agent", "flag"), [("a1", "1"), (None, "0")], ids=["subagent", "print"])
+def test_a_session_with_no_dialog_is_held_up_only_while_a_page_is_open(bus, agent, flag):
+    request, attended = REQUEST | {"agent_id": agent}, {"CLAUDE_CODE_SESSION_ATTENDED": flag}
     with channel.watching(bus.home):
         asking = Asking(bus, request, env=attended)
-        assert channel.read(bus.home, asking.id).agent_id == "a1"
+        assert channel.read(bus.home, asking.id).agent_id == agent
 
     assert asking.decision() is None
     assert run_hook(bus, json.dumps(request).encode(), **attended) == (0, b"", b"")

@@ -21,7 +21,7 @@ from eventbus.home import Home
 from eventbus.hook.gate import read_call
 from eventbus.hook.matcher import Call
 from eventbus.queue.query import Query
-from eventbus.settings.rules import Rule
+from eventbus.settings.rules import SOURCES, Rule
 from eventbus.words import count
 
 _MOST_REPLAYED = 20_000
@@ -67,7 +67,7 @@ def list_rules(home: Home, as_json: bool) -> None:
 @click.option("--content", help="What is written to --path.")
 @click.option("--tool", help="The tool, if not Bash or Write.")
 @click.option("--prompt", help="A prompt.")
-@click.option("--start", metavar="SOURCE", help="A session's start: startup, resume, compact…")
+@click.option("--start", type=click.Choice(SOURCES), help="A session's start.")
 @click.option("--payload", type=click.File("rb"), help="A hook's JSON in a file, or - for stdin.")
 @click.option("--project", type=click.Path(), help="The project. By default, the current folder.")
 @click.option("--days", type=click.FloatRange(0, 36_500), default=7, help="How much history.")

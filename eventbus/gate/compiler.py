@@ -18,7 +18,7 @@ from eventbus.files import write_atomically
 from eventbus.gate.hooks import unregistered
 from eventbus.home import Home
 from eventbus.hook.gate_rulebook import cache_path, current_stamp
-from eventbus.settings import load_settings
+from eventbus.settings.loading import parse_settings, read_config
 from eventbus.settings.patterns import required_words
 from eventbus.settings.rules import Rule
 
@@ -33,18 +33,23 @@ class _Saved(BaseModel):
 
 def rules_in_force(home: Home) -> tuple[list[Rule], str | None]:
     """The config's rules, or else the last good ones and a sentence on what is wrong."""
+    text = ""
     try:
-        rules = load_settings(home).rules
+        text = read_config(home.config)
+        if not text.strip() and _last_good_rules(home):  # it is being saved, or the disk is full
+            raise UserError(
+                f"{home.config} is empty or gone. To drop the rules, save it with just a comment."
+            )
+        rules = parse_settings(text, home.config).rules
     except UserError as error:
         fault = str(error)
     else:
         keep_as_last_good(home, rules)
         return rules, None
-    with suppress(OSError, ValueError):
-        rules = _Saved.model_validate_json(_last_good(home).read_bytes()).rules
+    if rules := _last_good_rules(home):
         return rules, f"The config is broken, so the last good rules stay in force. {fault}"
-    with suppress(OSError, ValueError, RecursionError):
-        rules = _Saved.model_validate(tomllib.loads(home.config.read_text("utf-8-sig"))).rules
+    with suppress(ValueError, RecursionError):
+        rules = _Saved.model_validate(tomllib.loads(text)).rules
         return rules, f"The config is broken, though its rules are in force. {fault}"
     return [], f"The config is broken, and no rules are in force. {fault}"
 
@@ -119,6 +124,12 @@ def _index_choices(record: dict[str, Any]) -> list[list[tuple[str, str]]]:
         for key, programs in record["plan"][0]
         for words in required_words([regex for regex, *_ in programs])
     ]
+
+
+def _last_good_rules(home: Home) -> list[Rule]:
+    with suppress(OSError, ValueError):
+        return _Saved.model_validate_json(_last_good(home).read_bytes()).rules
+    return []
 
 
 def _last_good(home: Home) -> Path:

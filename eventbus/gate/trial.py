@@ -12,8 +12,8 @@ from eventbus.event import Event
 from eventbus.gate.compiler import compile_rules
 from eventbus.hook.gate_actions import perform
 from eventbus.hook.gate_decide import Decision, decide
-from eventbus.hook.gate_limit import TimeLimit
 from eventbus.hook.gate_rulebook import Rulebook
+from eventbus.hook.limit import TimeLimit
 from eventbus.hook.matcher import Call, Matcher
 from eventbus.settings.rules import Rule
 

@@ -80,6 +80,10 @@ def _guard(home: str, config: str) -> None:
         context = join_within_limit([made.text for made in decisions if made.action == "context"])
     _reply(_answer(call.event, decisions, context, warnings))
     try:
+        if call.event == "UserPromptSubmit" and any(made.action == "deny" for made in decisions):
+            from .handback import mark_blocked
+
+            mark_blocked(home, str(call.data.get("session_id")), str(call.data.get("prompt_id")))
         for decision in decisions:
             publish(home, config, new_id(), b"bus", _to_json(_event(call, decision)).encode())
     except OSError:

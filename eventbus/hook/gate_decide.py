@@ -2,7 +2,7 @@
 
 import time
 
-from .gate_limit import TimeLimit, holds_in_child
+from .limit import TimeLimit, holds_in_child
 from .matcher import Call, Matcher
 
 TYPE_CHECKING = False

@@ -9,7 +9,7 @@ import posix
 import sys
 from io import BufferedIOBase, BytesIO
 
-from .gate_limit import TimeLimit
+from .limit import TimeLimit
 from .matcher import COMMAND, Call
 
 TYPE_CHECKING = False
@@ -81,7 +81,8 @@ def load(home: str, config: str) -> Rulebook:
 
     from .gate_run import run
 
-    compiler = [sys.executable, "-P", "-Xutf8", "-m", "eventbus.gate.compiler", home, config]
+    # -E: the session's PYTHONPATH and the like are meant for its project.
+    compiler = [sys.executable, "-EP", "-Xutf8", "-m", "eventbus.gate.compiler", home, config]
     try:
         with TimeLimit(COMPILE_SECONDS):
             status, output = run(compiler, "/", b"", keep=1 << 30, with_errors=False)

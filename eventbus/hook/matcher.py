@@ -148,7 +148,9 @@ class Matcher:
         self, call: Call, hits: "dict[str, list[Value]]", key: str, patterns: "list[Pattern[str]]"
     ) -> bool:
         if self._strict:
-            return bool(_hits(call, key, patterns))
+            # What a line with a variable or the like would run is unknown, so it may be excepted.
+            unknown = key == COMMAND and call.values(key) and not call.values(PLAIN_COMMAND)
+            return bool(unknown or _hits(call, key, patterns))
         return _all_match(hits.get(key) or call.values(key), [one.search for one in patterns])
 
 

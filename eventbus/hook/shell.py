@@ -15,28 +15,22 @@ _WRAPPERS = {
     "exec": "a",
     "command": "",
     "nohup": "",
+    "setsid": "",
+    "stdbuf": "eio",
     "time": "",
 }
+_LONG_OPTIONS_WITH_VALUE = ("--user", "--group", "--chdir", "--unset", "--signal", "--kill-after")
+_FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 # Outside quotes, these mean only themselves to bash and zsh.
 _LITERAL = "_-+.,/:@%"
 
 
-def simple_commands(command: str, _depth: int = 0) -> list[list[str]]:
+def simple_commands(command: str) -> list[list[str]]:
     """The unquoted words of each simple command, without its redirects. A best effort.
 
-    Commands in substitutions and in `sh -c` are included. The text of a here-document is not.
+    It includes those in substitutions, in `sh -c`, and in a here-document that a shell reads.
     """
-    reader = _Reader(command)
-    reader.read_commands("", _depth)
-    found = []
-    for words in reader.commands:
-        while words and words[0] in _KEYWORDS:
-            del words[0]
-        if words:
-            found.append(words)
-            if _depth < 3 and (script := _script_of(unwrap(words))):
-                found += simple_commands(script, _depth + 1)
-    return found
+    return _take_apart(command, 0)[0]
 
 
 def plain_commands(command: str) -> list[list[str]]:
@@ -59,8 +53,13 @@ def unwrap(words: list[str]) -> list[str]:
         program = word.rpartition("/")[2]
         if takes_value or word.partition("=")[0].isidentifier() and "=" in word:  # noqa: RUF021
             takes_value = False
-        elif wrapper and (word.startswith("-") or word[:1].isdigit()):
-            takes_value = len(word) == 2 and word[0] == "-" and word[1] in _WRAPPERS[wrapper]
+        elif wrapper == "command" and word in ("-v", "-V"):  # it only looks the program up
+            break
+        elif wrapper and word.startswith("-"):
+            is_short = len(word) == 2 and word[1] in _WRAPPERS[wrapper]
+            takes_value = is_short or word in _LONG_OPTIONS_WITH_VALUE
+        elif wrapper == "timeout" and word.rstrip("smhd").replace(".", "").isdigit():
+            continue
         elif program in _WRAPPERS:
             wrapper = program
         else:
@@ -69,9 +68,11 @@ def unwrap(words: list[str]) -> list[str]:
 
 
 def readings(command: str) -> list[str]:
-    """Each simple command as one text, both as written and unwrapped."""
-    found = (" ".join(one) for words in simple_commands(command) for one in (words, unwrap(words)))
-    return list(dict.fromkeys(found))
+    """As texts: each simple command, both as written and unwrapped, and each redirect."""
+    commands, redirects = _take_apart(command, 0)
+    commands += [run for words in commands for run in _run_by_find(unwrap(words))]
+    found = [" ".join(one) for words in commands for one in (words, unwrap(words))]
+    return list(dict.fromkeys(found + redirects))
 
 
 def join(words: list[str]) -> str:
@@ -84,19 +85,62 @@ def join(words: list[str]) -> str:
     )
 
 
-def _script_of(words: list[str]) -> str:
+def _take_apart(line: str, depth: int) -> tuple[list[list[str]], list[str]]:
+    """The simple commands and the redirects, with those of the scripts that the line runs."""
+    reader = _Reader(line)
+    reader.read_commands("", depth)
+    commands, redirects = [], reader.redirects
+    for words in filter(None, map(_without_keywords, reader.commands)):
+        commands.append(words)
+        if depth < 3 and (script := _script_of(unwrap(words), reader.documents)):
+            inner_commands, inner_redirects = _take_apart(script, depth + 1)
+            commands += inner_commands
+            redirects += inner_redirects
+    return commands, redirects
+
+
+def _without_keywords(words: list[str]) -> list[str]:
+    start = 2 if words[0] == "function" else int(words[:2] == ["time", "{"])
+    while start < len(words) and words[start] in _KEYWORDS:
+        start += 1
+    return words[start:]
+
+
+def _script_of(words: list[str], documents: list[str]) -> str:
+    """A shell that is given no script takes the line's here-documents, which empties the list."""
     if words[0] == "eval":
         return " ".join(words[1:])
-    if words[0] in _SHELLS:
-        for index, word in enumerate(words[:-1]):
-            if word.startswith("-") and not word.startswith("--") and "c" in word:
-                return words[index + 1]
-    return ""
+    if words[0] not in _SHELLS:
+        return ""
+    for index, word in enumerate(words):
+        if word.startswith("-") and not word.startswith("--") and "c" in word:
+            return next((one for one in words[index:] if not one.startswith("-")), "")
+    if "-s" not in words and not all(word.startswith("-") for word in words[1:]):
+        return ""
+    script = "\n".join(documents)
+    documents.clear()
+    return script
+
+
+def _run_by_find(words: list[str]) -> list[list[str]]:
+    runs: list[list[str]] = []
+    is_inside = False
+    for word in words if words[0] == "find" else ():
+        if not is_inside:
+            is_inside = word in _FIND_RUNS
+            runs += [[]] if is_inside else []
+        elif is_inside := word not in (";", "+"):
+            runs[-1].append(word)
+    return [run for run in runs if run]
 
 
 class _Reader:
     def __init__(self, text: str) -> None:
         self.commands: list[list[str]] = []
+        #: Those to and from files, written as `> log`.
+        self.redirects: list[str] = []
+        #: The text of each here-document and here-string.
+        self.documents: list[str] = []
         #: False once anything but literal words and the operators between commands was met.
         self.plain = True
         self._text, self._at = text, 0
@@ -120,7 +164,7 @@ class _Reader:
                 if operator == "(" and depth < _MAX_DEPTH:
                     self.read_commands(")", depth + 1)
                 elif operator == "\n":
-                    self._skip_documents()
+                    self._read_documents()
             else:
                 word = self._read_word(closer, depth)
                 if not (word.isdigit() and self._peek() in ("<", ">")):  # as in 2>log
@@ -133,13 +177,20 @@ class _Reader:
         while self._take(" ", "\t"):
             pass
         target = self._read_word(closer, depth)
-        if operator in ("<<", "<<-") and target and not target.isdigit():  # not $((1 << 2))
-            self._document_ends.append(target)
+        if operator == "<<<":
+            self.documents.append(target)
+        elif operator in ("<<", "<<-"):
+            is_shift = target.isdigit() or self._text.startswith("))", self._at)  # $((1 << n))
+            self._document_ends += [target] if target and not is_shift else []
+        elif target not in ("", "/dev/null") and not (operator[-1] == "&" and len(target) == 1):
+            self.redirects.append(f"{operator} {target}")
 
-    def _skip_documents(self) -> None:
+    def _read_documents(self) -> None:
         for end in self._document_ends:
-            while self._peek() and self._read_until("\n").strip() != end:
-                pass
+            lines = []
+            while self._peek() and (line := self._read_until("\n")).strip() != end:
+                lines.append(line)
+            self.documents.append("\n".join(lines))
         self._document_ends.clear()
 
     def _read_word(self, closer: str, depth: int) -> str:

@@ -1,18 +1,23 @@
 """The filter language that sinks and rules share."""
 
 import difflib
+import logging
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
+from threading import current_thread, main_thread
 from typing import Annotated, Any, Self, TypeVar
 
 import msgspec
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from eventbus.event import BUS_EVENTS, CLIENT_EVENTS, Event
+from eventbus.hook.limit import Overdue, TimeLimit
 from eventbus.hook.matcher import COMMAND, PLAIN_COMMAND, Call, Matcher
 from eventbus.options import Table
 from eventbus.settings.patterns import name_regex, path_regexes, program
+
+log = logging.getLogger("eventbus.filters")
 
 CLIENT_TOOLS = frozenset(
     """Agent AskUserQuestion Bash BashOutput CronCreate CronDelete CronList Edit EnterPlanMode
@@ -23,6 +28,11 @@ CLIENT_TOOLS = frozenset(
 )
 _SHORT_FIELDS = ("command", "prompt", "content")
 _NAME = re.compile(r"(?!.*\.\*)[\w.:*?\[\]-]+")
+
+# A regular expression, a Windows path, several globs in one text, or a stray space.
+_NO_GLOB = re.compile(r"[\\|]|^\^|\$$|^[^{]*,\s*[*.~]|^\s|\s$")
+#: Of the processor's time, so that a busy or sleeping machine does not count.
+_PATTERN_SECONDS = 0.5
 
 Item = TypeVar("Item")
 #: A list that is not empty. A single item stands for a list of one.
@@ -57,7 +67,9 @@ class Conditions(Table):
     @field_validator("tools")
     @classmethod
     def _check_tools(cls, names: list[str] | None) -> list[str] | None:
-        return names and [_spell(name, CLIENT_TOOLS, "tool") for name in names]
+        names = names and [_spell(name, CLIENT_TOOLS, "tool") for name in names]
+        renamed = names and "Task" in names and "Agent" not in names  # the client takes both names
+        return [*names, "Agent"] if names and renamed else names
 
     @field_validator("paths", "projects")
     @classmethod
@@ -65,7 +77,10 @@ class Conditions(Table):
         for glob in globs or ():
             if glob.startswith(("!", "$")):
                 raise ValueError(f"'{glob}': use `unless` for exceptions, and ~ for your home")
-            path_regexes(glob)
+            if _NO_GLOB.search(glob):
+                raise ValueError(f"'{glob}' is not one glob, such as src/**/*.py or *.{{js,ts}}")
+            if not path_regexes(glob):
+                raise ValueError(f"'{glob}' names nothing")
         return globs
 
     @field_validator("fields", mode="before")
@@ -93,13 +108,13 @@ class Conditions(Table):
                     raise ValueError(f"{name}: not a regular expression: {error}") from None
         return fields
 
-    def regexes(self) -> dict[str, list[str]]:
+    def regexes(self, *, confined: bool = False) -> dict[str, list[str]]:
         """The conditions as regular expressions by config key, the cheapest to test first."""
         found = {
             "events": [name_regex(name) for name in self.events or ()],
             "tools": [name_regex(name) for name in self.tools or ()],
             "projects": [r for one in self.projects or () for r in path_regexes(one, project=True)],
-            "paths": [regex for one in self.paths or () for regex in path_regexes(one)],
+            "paths": [r for one in self.paths or () for r in path_regexes(one, confined=confined)],
         } | {f"fields.{name}": regexes for name, regexes in self.fields.items()}
         return {key: regexes for key, regexes in found.items() if regexes}
 
@@ -117,7 +132,7 @@ class Filter(Conditions):
 
     def plan(self, *, strict: bool = False) -> tuple[Any, Any, bool]:
         """The arguments of a `Matcher`, as plain data. The event's type is left to the caller."""
-        own = self.regexes()
+        own = self.regexes(confined=strict)
         own.pop("events", None)
         if strict and COMMAND in own:
             own[PLAIN_COMMAND] = own.pop(COMMAND)
@@ -148,7 +163,18 @@ class Filter(Conditions):
             data = event.data
             if envelope:
                 data = data | {name: msgspec.to_builtins(getattr(event, name)) for name in envelope}
-            return matcher.mismatch(Call(event.type, data, event.project))
+            call = Call(event.type, data, event.project)
+            # Only the main thread gets signals. It is where the daemon and workers route events.
+            if not fields or current_thread() is not main_thread():
+                return matcher.mismatch(call)
+            try:
+                with TimeLimit(_PATTERN_SECONDS, cpu=True):
+                    return matcher.mismatch(call)
+            except Overdue as error:
+                log.warning(
+                    "%s was filtered, as a pattern in `fields` ran away: %s", event.id, error
+                )
+                return f"a pattern in `fields` ran away: {error}"
 
         return mismatch
 

@@ -8,8 +8,10 @@ from functools import lru_cache
 from re import _compiler, _parser  # type: ignore[attr-defined]
 from typing import Any
 
-_WILDCARD = re.compile(r"[*?\[{]")
-_TOKEN = re.compile(r"/\*\*(?=/|\Z)|\*+|\[!?[^/\]]+\]|\{[^{}/]*,[^{}/]*\}|.", re.DOTALL)
+_WILDCARD = re.compile(r"[*?\[]")
+_TOKEN = re.compile(r"/\*\*(?=/|\Z)|\*+|\[!?[^/\]]+\]|.", re.DOTALL)
+_CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_MOST_CHOICES = 256
 _BENEATH = "(?:/.*)?"
 # The usual file system of macOS takes `.ENV` for `.env`.
 _PATH_FLAGS = "(?si)" if sys.platform == "darwin" else "(?s)"
@@ -60,8 +62,23 @@ def name_regex(glob: str) -> str:
     return rf"(?i)\A{fnmatch.translate(glob)}"
 
 
-def path_regexes(glob: str, *, project: bool = False) -> list[str]:
-    """The matcher offers each path from the root and, starting with `./`, from the project."""
+def path_regexes(glob: str, *, project: bool = False, confined: bool = False) -> list[str]:
+    """The matcher offers each path from the root and, starting with `./`, from the project.
+
+    A glob that holds at any depth does so outside the project too, unless it is `confined`.
+    """
+    globs = [glob]
+    while choice := next(filter(None, map(_CHOICE.search, globs)), None):
+        globs.remove(whole := choice.string)
+        globs += [
+            whole[: choice.start()] + one + whole[choice.end() :] for one in choice[1].split(",")
+        ]
+        if len(globs) > _MOST_CHOICES:
+            raise ValueError(f"'{glob}' has more than {_MOST_CHOICES} choices")
+    return [regex for one in globs if one for regex in _regexes_of(one, project, confined)]
+
+
+def _regexes_of(glob: str, project: bool, confined: bool) -> list[str]:
     glob = os.path.expanduser(glob)
     if glob.startswith("~"):
         raise ValueError(f"'{glob}' starts with the home folder of an unknown user")
@@ -76,7 +93,7 @@ def path_regexes(glob: str, *, project: bool = False) -> list[str]:
         starts = dict.fromkeys((fixed, os.path.realpath(fixed)))
         bodies = [re.escape(start.rstrip("/")) + rest for start in starts]
     elif project or anywhere:
-        bodies = [_translate("/**/" + glob.removeprefix("**/"))]
+        bodies = [_translate(("./**/" if confined else "/**/") + glob.removeprefix("**/"))]
         is_folder &= not project  # the project `shop` is not every project under /home/shop
     else:
         bodies = [_translate("." if glob == "." else f"./{glob}")]
@@ -94,8 +111,6 @@ def _translate(glob: str) -> str:
             parts.append("[^/]")
         elif len(token) == 1:
             parts.append(re.escape(token))
-        elif token[0] == "{":
-            parts.append(f"(?:{'|'.join(map(_translate, token[1:-1].split(',')))})")
         else:  # a class, or a folder that really is called [id]
             one_of = fnmatch.translate(token)[:-2]
             parts.append(f"(?:(?!/){one_of}|{re.escape(token)})")

@@ -1,15 +1,16 @@
 """A `[[rules]]` table: a filter, and what the gate does with a call that matches it."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from eventbus.options import Seconds
+from eventbus.session import EDITING_TOOLS
 from eventbus.settings.filters import Filter, Several, Text
 
 Action = Literal["deny", "ask", "allow", "context", "backup", "check"]
 
-EDIT_TOOLS = ["Edit", "Write", "MultiEdit", "NotebookEdit"]
 _EVENTS_OF = {
     "deny": ("PreToolUse", "UserPromptSubmit", "PermissionRequest"),
     "check": ("PreToolUse", "UserPromptSubmit", "PermissionRequest"),
@@ -19,6 +20,27 @@ _EVENTS_OF = {
     "backup": ("PreToolUse",),
 }
 _ACTIONS_WITH = {"text": ("context",), "files": ("context",), "run": ("context", "check")}
+
+# What calls hold. A condition on anything else would leave its rule without effect, unnoticed.
+_TOOL_EVENTS = ("PreToolUse", "PermissionRequest")
+_FIELDS_OF: dict[tuple[str, ...], str] = {
+    (*_TOOL_EVENTS, "UserPromptSubmit", "SessionStart"): """events projects agent_id agent_type
+        context_window cwd effort hook_event_name model permission_mode prompt_id session_id
+        session_title transcript_path""",
+    _TOOL_EVENTS: """tools paths command content mcp_server permission_suggestions tool_input
+        tool_name tool_use_id""",
+    ("UserPromptSubmit",): "prompt attachments",
+    ("SessionStart",): """source context_tokens estimated_cache_write_usd
+        prompt_cache_likely_expired seconds_since_last_response""",
+}
+SOURCES = ("startup", "resume", "clear", "compact", "fork")
+_SHELL_TOOLS, _READ_TOOLS = ["Bash", "PowerShell"], ["Read", "Grep", "Glob"]
+_OTHER_TOOLS = ["Agent", "WebFetch", "WebSearch"]
+_TOOLS_WITHOUT = {
+    "paths": _SHELL_TOOLS + _OTHER_TOOLS,
+    "fields.command": [*EDITING_TOOLS, *_READ_TOOLS, *_OTHER_TOOLS],
+    "fields.content": _SHELL_TOOLS + _READ_TOOLS + _OTHER_TOOLS,
+}
 
 
 def _as_words(run: Any) -> Any:
@@ -46,7 +68,7 @@ class Rule(Filter):
             if key in table:
                 hint = ", or `run` to run a program" if key == "command" else ""
                 raise ValueError(f"unknown key '{key}': write fields.{key} to match it{hint}")
-        return {"tools": EDIT_TOOLS} | table if table.get("action") == "backup" else table
+        return {"tools": [*EDITING_TOOLS]} | table if table.get("action") == "backup" else table
 
     @model_validator(mode="after")
     def _check_action(self) -> Self:
@@ -67,11 +89,31 @@ class Rule(Filter):
             if event not in _EVENTS_OF[self.action]:
                 possible = ", ".join(_EVENTS_OF[self.action])
                 raise ValueError(f"{self.action} works on {possible}, not on {event}")
-            for key in self.regexes():
-                if event not in _events_with(key):
-                    raise ValueError(f"{event} has nothing that `{key}` could match")
             if event == "SessionStart" and self.on_failure == "block":
                 raise ValueError("the start of a session cannot be blocked")
+        return self
+
+    @model_validator(mode="after")
+    def _check_conditions(self) -> Self:
+        own = self.regexes()
+        for key in own:
+            for event in self.hook_events:
+                if event not in _events_with(key):
+                    raise ValueError(f"{event} has nothing that `{key}` could match")
+            for tool in self.tools or ():
+                if tool in _TOOLS_WITHOUT.get(key, ()):
+                    hint = ". Give it a rule with fields.command" if tool in _SHELL_TOOLS else ""
+                    raise ValueError(f"a call of {tool} has nothing that `{key}` could match{hint}")
+        for key in (key for exception in self.unless or () for key in exception.regexes()):
+            if not set(self.hook_events) & set(_events_with(key)):
+                raise ValueError(
+                    f"{self.hook_events[0]} has nothing that `unless.{key}` could match"
+                )
+        for regex in self.fields.get("source", ()):
+            if not any(re.search(regex, source) for source in SOURCES):
+                raise ValueError(f"fields.source: '{regex}' is none of {', '.join(SOURCES)}")
+        if self.action == "allow" and "tool_input" in self.fields:
+            raise ValueError("an allow rule must name a field of tool_input, not all of it")
         return self
 
     @property
@@ -98,10 +140,11 @@ class Rule(Filter):
 
 
 def _events_with(key: str) -> tuple[str, ...]:
-    if key.startswith(("tools", "paths", "fields.tool_")) or key in (
-        "fields.command",
-        "fields.content",
-    ):
-        return "PreToolUse", "PermissionRequest"
-    only = {"fields.prompt": ("UserPromptSubmit",), "fields.source": ("SessionStart",)}
-    return only.get(key, ("PreToolUse", "PermissionRequest", "UserPromptSubmit", "SessionStart"))
+    """The events that have what a condition asks about."""
+    name = key.removeprefix("fields.").partition(".")[0]
+    for events, names in _FIELDS_OF.items():
+        if name in names.split():
+            return events
+    raise ValueError(
+        f"a hook has no field '{name}'. A tool's own are written as fields.tool_input.{name}"
+    )

@@ -47,6 +47,23 @@ def test_allow_does_not_approve_leaving_the_sandbox(outcomes):
     assert outcomes(ALLOW_GIT, "PermissionRequest", "Bash", **call) == []
 
 
+def test_an_allow_with_excepted_commands_approves_no_line_that_could_hide_one(outcomes):
+    toml = rule("allow", "tools = 'Bash'\nunless.fields.command = '^rm'")
+    for command, expected in {"ls": 1, "rm x": 0, "$REMOVE x": 0}.items():
+        assert len(outcomes(toml, "PermissionRequest", "Bash", command=command)) == expected
+
+
+def test_an_allow_stays_in_the_project_unless_it_names_another_place(outcomes):
+    toml = rule("allow", "tools = 'Write'\npaths = ['*.md', 'docs', '**/a', '~/notes']")
+    inside, outside = ["a.md", "x/docs/b", "a", "~/notes/b"], ["~/CLAUDE.md", "/docs/b", "../a"]
+    allowed = [
+        path
+        for path in inside + outside
+        if outcomes(toml, "PermissionRequest", "Write", file_path=path)
+    ]
+    assert allowed == inside
+
+
 def test_deny_beats_ask_and_ask_beats_allow_in_any_order(outcomes):
     ask = ALLOW_GIT + rule("ask", "fields.command = 'git'")
     deny = ask + rule("deny", "events = ['PreToolUse', 'PermissionRequest']\ntools = 'Bash'")

@@ -50,6 +50,8 @@ def test_default_events_yield_to_named_ones_which_may_be_a_sinks_own():
         (".env", [".env", "a/.env", "/etc/.env", "a/../.env", ".env/x"], ["x.env", ".env.local"]),
         ("**/.env", [".env", "a/b/.env", "/.env"], ["a.env"]),
         ("*.{pem,key}", ["a.pem", "b/c.key"], ["a.pem.txt", "a.pem/x"]),
+        ("{src/a,~/b}/*", ["src/a/x", "~/b/x"], ["src/b/x", "a/x"]),
+        ("{a,b{1,2}}.x{,y}", ["a.x", "c/b2.xy"], ["b.x"]),
         ("src/*.py", ["src/a.py", ".claude/worktrees/w/src/a.py"], ["src/a/b.py", "x/src/a.py"]),
         ("src/**/*.py", ["src/a.py", "src/a/b/c.py", "src/new\nline.py"], ["/src/a.py"]),
         ("src/**", ["src", "src/a/b"], ["srcs/a", "src/../a"]),
@@ -118,6 +120,23 @@ def test_an_exception_covers_only_the_command_that_it_names(command, matches):
     assert (mismatch(toml, event(tool_input={"command": command})) is None) is matches
 
 
+def test_an_excepted_command_does_not_excuse_its_redirect():
+    toml = "fields.command = '[.]env'\nunless.fields.command = '[.]env[.]example'"
+    assert mismatch(toml, event(tool_input={"command": "cat .env.example > .env"})) is None
+    assert mismatch(toml, event(tool_input={"command": "echo A= > .env.example"}))
+
+
+def test_a_sinks_runaway_pattern_is_stopped_and_costs_only_that_event(monkeypatch):
+    monkeypatch.setattr("eventbus.settings.filters._PATTERN_SECONDS", 0.05)
+    check = Filter(fields={"prompt": "^(a+)+$"}).compile()
+    assert "ran away" in check(event(prompt="a" * 60 + "!"))
+    assert check(event(prompt="aaa")) is None
+
+
+def test_the_old_name_of_the_agent_tool_covers_it():
+    assert mismatch('tools = "Task"', event(tool_name="Agent")) is None
+
+
 def test_an_exception_must_cover_every_path_and_hold_in_all_its_keys():
     toml = 'unless = [{ paths = "*.tmp" }, { tools = "Bash", projects = "scratch" }]'
     assert mismatch(toml, event(paths=["a.tmp", "b.tmp"])) == "excepted by unless.paths"
@@ -147,6 +166,18 @@ def test_an_exception_must_cover_every_path_and_hold_in_all_its_keys():
         ("action = 'deny'\ntools = 'Bash'\nrun = 'x'", "does not go with"),
         ("action = 'allow'\nfields.command = 'ls'", "must name its `tools`"),
         ("action = 'allow'\ntools = 'Bash'\nevents = 'PreToolUse'", "works on PermissionRequest"),
+        ("action = 'allow'\ntools = 'Bash'\nfields.tool_input = 'ls.*'", "not all of it"),
+        ("action = 'deny'\nfields.url = 'x'", "fields.tool_input.url"),
+        ("action = 'deny'\ntools = 'Read'\nunless.fields.file_path = 'x'", "no field 'file_path'"),
+        ("action = 'deny'\nfields.prompt = 'x'\nunless.paths = 'a'", "nothing that `unless.paths`"),
+        ("action = 'deny'\ntools = ['Write', 'bash']\npaths = '.env'", "Bash has nothing"),
+        ("action = 'deny'\ntools = 'Write'\nfields.command = 'x'", "Write has nothing"),
+        ("action = 'context'\ntext = 'x'\nfields.source = 'compaction'", "none of startup"),
+        *(
+            (f"action = 'deny'\npaths = '{glob}'", "not one glob")
+            for glob in (r".*\.env", "a|b", r"src\a", "*.pem, *.key", ".env ")
+        ),
+        (f"action = 'deny'\npaths = '{'{a,b}' * 99}'", "256 choices"),
         ("action = 'check'", "needs `run`"),
         ("action = 'check'\nrun = ' '", "`run` is empty"),
         ("action = 'deny'\nfields.command = {}", "valid string"),

@@ -5,10 +5,11 @@ import os
 import subprocess
 import time
 
-from eventbus.gate.compiler import refresh
+from eventbus.gate.compiler import refresh, rules_in_force
 from eventbus.gate.hooks import gate_hooks
 from eventbus.gate.upkeep import expire
 from eventbus.hook import gate_backup
+from eventbus.notes import leave_note
 from eventbus.registration.command import hook_command
 from eventbus.settings import parse_settings
 from tests.sandbox import eventually, payload
@@ -75,6 +76,39 @@ def test_an_edit_holds_at_the_next_call_and_a_broken_one_keeps_the_last_good_rul
     assert "did you mean 'rules'" in answer["systemMessage"]
     assert gate(tool="Write", file_path="a") == {}
     assert "last good rules" in gate(tool="Write", top={"session_id": "s2"})["systemMessage"]
+
+
+def test_an_emptied_config_keeps_the_rules_and_a_comment_drops_them(bus):
+    configure(bus, DENY_ENV)
+    bus.configure("")
+    [kept], fault = rules_in_force(bus.home)
+    assert kept.name == "env"
+    assert "empty or gone" in fault
+    for text in ("# no rules", ""):
+        bus.configure(text)
+        assert rules_in_force(bus.home) == ([], None)
+
+
+def test_the_sessions_python_path_does_not_reach_the_compiler(bus, gate):
+    (bus.project / "tomllib.py").write_text("raise SystemExit(1)")
+    bus.configure(DENY_ENV)
+    answer = gate(tool="Write", file_path=".env", env={"PYTHONPATH": str(bus.project)})
+    assert answer["permissionDecision"] == "deny"
+
+
+def test_notes_come_again_after_a_blocked_prompt_whichever_hook_ran_first(bus, gate):
+    configure(bus, DENY_PROMPT)
+    leave_note(bus.home, "s1", "lint", "", "It failed.")
+
+    def notes(prompt_id):
+        answer = bus.hook(payload("UserPromptSubmit", prompt_id=prompt_id))
+        return answer and answer["hookSpecificOutput"]["additionalContext"]
+
+    assert notes("1") == "It failed."
+    gate("UserPromptSubmit", prompt="hunter2", prompt_id="1")
+    gate("UserPromptSubmit", prompt="hunter2", prompt_id="2")
+    assert [notes("2"), notes("3"), notes("4")] == ["It failed.", "It failed.", None]
+    assert [*bus.home.notes.glob("*/*")] == []
 
 
 def test_rules_hold_when_nothing_can_be_stored_and_another_table_is_broken(bus, gate):

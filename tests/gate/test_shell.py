@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eventbus.hook.matcher import resolve
-from eventbus.hook.shell import join, plain_commands, simple_commands, unwrap
+from eventbus.hook.shell import join, plain_commands, readings, simple_commands, unwrap
 
 
 @pytest.mark.parametrize(
@@ -24,6 +24,11 @@ from eventbus.hook.shell import join, plain_commands, simple_commands, unwrap
         ("bash -lc 'a; b'", [["bash", "-lc", "a; b"], ["a"], ["b"]]),
         (r"a $'it\'s'; b", [["a", "it's"], ["b"]]),
         ("a 'open", [["a", "open"]]),
+        ("bash <<E\na\nE", [["bash"], ["a"]]),
+        ("bash x <<E\na\nE", [["bash", "x"]]),
+        ("sh -c -- a; sh <<< b", [["sh", "-c", "--", "a"], ["a"], ["sh"], ["b"]]),
+        ("function f { a; }; time { b; }", [["a"], ["b"]]),
+        ("a $((1<<n))\nb", [["a", "$(…)"], ["b"]]),
     ],
 )
 def test_simple_commands(line, commands):
@@ -35,6 +40,28 @@ def test_simple_commands(line, commands):
 )
 def test_unwrap(line):
     assert unwrap(line.split()) == ["rm", "x"]
+
+
+@pytest.mark.parametrize(
+    ("line", "others"),
+    [
+        ("command -v rm", []),
+        ("timeout 1.5m 7z x", ["7z x"]),
+        ("sudo --user root stdbuf -oL rm x", ["rm x"]),
+        ("find -exec rm {} + -ok a b + -exec", ["rm {}", "a b"]),
+    ],
+)
+def test_a_command_is_also_read_as_what_it_runs(line, others):
+    assert readings(line) == [line, *others]
+
+
+def test_redirects_are_read_if_they_name_a_file():
+    assert readings("a >'b c' 2>&1 </dev/null; sh -c 'a >>d'") == [
+        "a",
+        "sh -c a >>d",
+        "> b c",
+        ">> d",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -62,6 +89,7 @@ lines = st.lists(st.sampled_from(_PIECES), max_size=8).map("".join)
 @given(lines | st.text())
 def test_any_text_can_be_read_and_both_readings_agree(line):
     assert all(simple_commands(line))
+    assert {" ".join(words) for words in simple_commands(line)} <= set(readings(line))
     if plain := plain_commands(line):
         assert simple_commands(line) == plain
 

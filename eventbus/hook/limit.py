@@ -13,16 +13,18 @@ class Overdue(Exception):
 
 
 class TimeLimit:
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float, *, cpu: bool = False) -> None:
         self._seconds = seconds
+        self._clock = _signal.ITIMER_VIRTUAL if cpu else _signal.ITIMER_REAL
+        self._alarm = _signal.SIGVTALRM if cpu else _signal.SIGALRM
 
     def __enter__(self) -> None:
-        self._handler = _signal.signal(_signal.SIGALRM, self._interrupt)
-        self._timer = _signal.setitimer(_signal.ITIMER_REAL, self._seconds)
+        self._handler = _signal.signal(self._alarm, self._interrupt)
+        self._timer = _signal.setitimer(self._clock, self._seconds)
 
     def __exit__(self, *_: object) -> None:
-        _signal.setitimer(_signal.ITIMER_REAL, *self._timer)
-        _signal.signal(_signal.SIGALRM, self._handler)
+        _signal.setitimer(self._clock, *self._timer)
+        _signal.signal(self._alarm, self._handler)
 
     def _interrupt(self, *_: object) -> None:
         raise Overdue(f"it took longer than {self._seconds:.3g} s")

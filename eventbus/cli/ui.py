@@ -1,9 +1,11 @@
 """`eventbus ui`"""
 
+import itertools
 import secrets
 import threading
 import webbrowser
 from contextlib import suppress
+from functools import partial
 from ipaddress import ip_address
 
 import anyio
@@ -48,10 +50,15 @@ def ui(home: Home, host: str | None, port: int | None, no_open: bool, redis: boo
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
     async def run() -> None:
-        async with open_archive(home, redis) as archive:
-            announce()
-            site = Site(home, settings, archive, team=redis)
-            await server.serve(listener, lambda closing: build_app(site, token, closing))
+        # The daemon sets a damaged database aside. Then start over, with the same port and token.
+        outdated = anyio.sleep_forever if redis else partial(server.replaced, home.database)
+        for start in itertools.count():
+            async with open_archive(home, redis) as archive:
+                if not start:
+                    announce()
+                site = Site(home, settings, archive, team=redis)
+                if not await server.serve(listener, partial(build_app, site, token), outdated):
+                    return
 
     with listener, suppress(KeyboardInterrupt):
         anyio.run(run)

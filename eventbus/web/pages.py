@@ -124,7 +124,7 @@ async def cards(site: Site, request: Request) -> list[Card]:
     waiting = [] if site.team else await waiting_requests(site.home, site.archive)
     if is_local(request) or not waiting:
         return [card_of(one) for one in waiting]
-    scrubber = Scrubber(site.redactor, file_contents=True, max_text=MAX_SHOWN)
+    scrubber = Scrubber(site.redactor(), file_contents=True, max_text=MAX_SHOWN)
     return [
         card_of(one, lambda value: scrubber.scrub("", {"tool_input": value})["tool_input"])
         for one in waiting

@@ -1,8 +1,12 @@
 """Listening, and running the application until the user ends it."""
 
+import asyncio
 import errno
+import os
 import socket
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
 from urllib.parse import quote
 
 import uvicorn
@@ -11,6 +15,7 @@ from starlette.types import ASGIApp
 from eventbus.errors import UserError
 
 MAX_CONNECTIONS = 256
+_LOOK_SECONDS = 1
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -39,8 +44,15 @@ def link_to(listener: socket.socket, token: str | None) -> str:
     return f"{address}#token={quote(token, safe='')}" if token else address
 
 
-async def serve(listener: socket.socket, build: Callable[[Callable[[], bool]], ASGIApp]) -> None:
-    """`build` gets a test for "the server is closing", by which endless responses end."""
+async def serve(
+    listener: socket.socket,
+    build: Callable[[Callable[[], bool]], ASGIApp],
+    until: Callable[[], Awaitable[None]],
+) -> bool:
+    """True if it ended because `until` returned, and not by a signal. The listener stays open.
+
+    `build` gets a test for "the server is closing", by which endless responses end.
+    """
     config = uvicorn.Config(
         build(lambda: server.should_exit),
         log_level="warning",
@@ -53,4 +65,24 @@ async def serve(listener: socket.socket, build: Callable[[Callable[[], bool]], A
         timeout_graceful_shutdown=3,
     )
     server: uvicorn.Server = uvicorn.Server(config)
-    await server.serve([listener])
+
+    async def close_in_time() -> None:
+        await until()
+        server.should_exit = True
+
+    closer = asyncio.create_task(close_in_time())
+    try:
+        await server.serve([listener.dup()])
+        return closer.done()
+    finally:
+        closer.cancel()
+
+
+async def replaced(path: Path) -> None:
+    """Return once another file has taken this one's place."""
+    first = path.stat()
+    while True:
+        await asyncio.sleep(_LOOK_SECONDS)
+        with suppress(FileNotFoundError):
+            if not os.path.samestat(first, path.stat()):
+                return

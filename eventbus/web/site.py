@@ -2,14 +2,13 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 
 from eventbus.errors import UserError
 from eventbus.home import Home
 from eventbus.plugins import load_sink, secrets_of
 from eventbus.privacy.redact import Redactor
 from eventbus.queue.interface import Store
-from eventbus.settings import Settings
+from eventbus.settings import Settings, load_settings
 
 
 @dataclass(frozen=True)
@@ -20,11 +19,14 @@ class Site:
     #: The archive is the team's Redis. Nothing is changed there, and nothing local is shown.
     team: bool = False
 
-    @cached_property
     def redactor(self) -> Redactor:
-        """It removes what intake would."""
-        secrets = set(secrets_of(self.settings))
-        for name, sink in self.settings.sinks.items():
+        """It removes what intake would, by the config as it was at the start and as it is now."""
+        known = [self.settings]
+        with suppress(UserError):
+            known.append(load_settings(self.home))
+        secrets = {secret for settings in known for secret in secrets_of(settings)}
+        for name, sink in (item for settings in known for item in settings.sinks.items()):
             with suppress(UserError):
                 secrets.update(secrets_of(load_sink(name, sink).options))
-        return Redactor(self.settings.intake.redact, secrets)
+        patterns = dict.fromkeys(regex for settings in known for regex in settings.intake.redact)
+        return Redactor(list(patterns), secrets)

@@ -236,6 +236,9 @@ async def test_a_viewer_elsewhere_gets_no_secret_and_cannot_allow_what_hides_one
     assert [card["allowable"] for card in cards] == [True, False]
     assert HOOK_TOKEN not in json.dumps(cards)
     assert (await allow(elsewhere, secret)).status_code == 403
+    bus.configure("intake.redact = ['line']")  # since the server started
+    assert (await allow(elsewhere, plain)).status_code == 403
+    bus.configure("")
     assert (await allow(elsewhere, plain)).status_code == 200
 
     assert HOOK_TOKEN in json.dumps(await get(here, "sessions"))

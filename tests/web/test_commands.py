@@ -1,10 +1,12 @@
 import json
 import signal
 import sys
+from contextlib import suppress
 
 import httpx
 import pytest
 
+from eventbus.client import wake
 from eventbus.errors import UserError
 from eventbus.settings import parse_settings
 from tests.sandbox import eventually, payload
@@ -39,6 +41,26 @@ def test_ui_opens_its_link_signals_an_event_and_ends_cleanly(bus):
         ui.process.send_signal(signal.SIGINT)
         list(signals)  # the stream is ended, not cut
     assert (ui.process.wait(20), ui.process.stderr.read()) == (0, "")
+
+
+def test_ui_moves_on_to_the_new_database_after_a_damaged_one_was_set_aside(bus):
+    bus.hook(payload("UserPromptSubmit", "before", prompt="Hello"))
+    bus.flush()
+    ui = Ui(bus)
+
+    def sessions():
+        with suppress(httpx.TransportError):
+            answer = httpx.get(f"{ui.url}api/sessions", headers=bearer(ui.token))
+            return answer.is_success and [one["id"] for one in answer.json()["sessions"]]
+
+    assert sessions() == ["before"]
+    bus.home.damage_mark.touch()
+    wake(bus.home, hurry=True)
+    eventually(bus.home.damaged.exists)
+    bus.hook(payload("UserPromptSubmit", "after", prompt="Hello"))
+
+    eventually(lambda: sessions() == ["after"])
+    assert [one["session_id"] for one in bus.json("events")] == ["after"]
 
 
 def test_a_configured_token_works_and_is_never_printed(bus):

@@ -13,6 +13,7 @@ _ABOUT_THE_FILE = frozenset(
 _BODY_INPUTS = frozenset(
     ("old_string", "new_string", "new_source", "edits", "file_text", "old_str", "new_str", "patch")
 )
+_PATH_KEYS = frozenset(("file_path", "path", "filePath", "filename", "relative_path"))
 _EDIT_ERROR_QUOTE = "\nString: "  # a failed Edit repeats the text that it looked for
 
 #: JSON with an image or other binary content holds one of these.
@@ -37,10 +38,23 @@ def size_of(value: Any) -> Any:
 
 def input_without_bodies(tool_input: dict[str, Any]) -> dict[str, Any]:
     """A tool's arguments without the text that it writes. The argument is not changed."""
-    bodies = _BODY_INPUTS.intersection(tool_input)
-    if "content" in tool_input and ("file_path" in tool_input or "path" in tool_input):
-        bodies |= {"content"}
-    return tool_input | {key: size_of(tool_input[key]) for key in bodies} if bodies else tool_input
+    changes = {}
+    for key, value in tool_input.items():
+        if key in _BODY_INPUTS or _is_body(key, tool_input):
+            changes[key] = size_of(value)
+        elif type(value) is list and value and type(value[0]) is dict:  # several files at once
+            changes[key] = [_file_without_body(item) for item in value]
+    return tool_input | changes if changes else tool_input
+
+
+def _file_without_body(file: Any) -> Any:
+    if type(file) is not dict:
+        return file
+    return {key: size_of(value) if _is_body(key, file) else value for key, value in file.items()}
+
+
+def _is_body(key: str, parent: dict[str, Any]) -> bool:
+    return key in ("content", "contents") and not _PATH_KEYS.isdisjoint(parent)
 
 
 def omit_bodies(call: dict[str, Any]) -> None:

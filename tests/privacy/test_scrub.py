@@ -55,6 +55,8 @@ def test_an_edit_keeps_its_path_and_the_size_of_its_text():
         ("Edit", {"error": f"String to replace not found in file.\nString: {BODY}"}),
         ("Bash", {"tool_response": {"stdout": f"data:image/png;base64,{BODY}"}}),
         ("mcp__fs__write", {"tool_input": {"path": "a", "content": BODY}}),
+        ("mcp__git__push", {"tool_input": {"files": [{"path": "a", "content": BODY}, None]}}),
+        ("mcp__ide__create", {"tool_input": {"filePath": "a", "contents": BODY}}),
         ("mcp__web__shot", {"tool_response": [{"type": "image", "data": BODY}]}),
         ("mcp__web__shot", {"tool_response": [{"source": {"type": "base64", "data": BODY}}]}),
     ],

@@ -1,11 +1,8 @@
 """`eventbus test`: one made-up event through one sink, without the daemon or the queue."""
 
-import os
-import socket
 import tempfile
-import uuid
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +11,8 @@ import msgspec
 
 from eventbus.cli.output import print_json, printable, progress
 from eventbus.errors import UserError, describe, did_you_mean
-from eventbus.event import BUS_EVENTS, CLIENT_EVENTS, LIFECYCLE, Event
+from eventbus.event import BUS_EVENTS, CLIENT_EVENTS, Event
 from eventbus.home import Home
-from eventbus.session import Pending, Request, Session, Turn
 from eventbus.sink import Reject, Retry, Sink
 
 if TYPE_CHECKING:
@@ -146,32 +142,13 @@ def _choose(sink: Sink, types: list[str]) -> tuple[Event, str | None]:
 
 
 def _sample(type: str) -> Event:
-    now, project, host = datetime.now(UTC), os.getcwd(), socket.gethostname()
-    began, asks = now - timedelta(seconds=200), type == "PermissionRequest"
-    event = Event(
-        id=f"test{uuid.uuid4().hex[:20]}",
-        type=type,
-        time=now,
-        host=host,
-        session_id="eventbus-test",
-        project=project,
-        data={"cwd": project, **_SAMPLES.get(type, {})},
-    )
-    if type in LIFECYCLE:
-        event.session = Session(
-            id="eventbus-test",
-            state="waiting" if asks else "done",
-            started_at=began,
-            updated_at=now,
-            host=host,
-            project=project,
-            cwd=project,
-            attended=asks,
-            requests=[Request(event.id, "Check that this sink works", began, "done", now)],
-            turn=Turn(None, began, None if asks else now),
-            pending=Pending("Bash", event.subject, now) if asks else None,
-        )
-    return event
+    from eventbus.testing import Conversation
+
+    # A question needs someone to ask, and only an unattended run is reported however short.
+    asks = type in ("PermissionRequest", "Elicitation")
+    session = Conversation("eventbus-test", project=Path.cwd(), attended=asks)
+    session.event("UserPromptSubmit", prompt="Check that this sink works")
+    return session.event(type, **_SAMPLES.get(type, {}))
 
 
 def _explain(name: str, error: Exception) -> str:

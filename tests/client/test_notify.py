@@ -36,12 +36,29 @@ def test_an_open_permission_dialog_gives_one_message_with_the_command(bus, claud
     assert message["text"] == "shop: Claude needs permission to use Bash\nmkdir build"
 
 
-def test_an_unattended_run_reports_its_end_and_not_its_declined_call(bus, claude, slack):
+def test_a_slow_command_that_is_approved_at_once_gives_no_message(bus, claude, slack):
+    slow = "touch started; sh -c 'until [ -e finish ]; do sleep 0.1; done'"
+    claude.api.script("Take long", call("Bash", command=slow), Reply("It is over."))
+
+    terminal = claude.open_terminal()
+    terminal.submit("Take long")
+    terminal.expect("Do you want to proceed?")
+    eventually(lambda: any(event["type"] == "PermissionRequest" for event in bus.json("events")))
+    terminal.press("Enter")
+    eventually((bus.project / "started").exists)
+    bus.flush()  # waits out the hold
+    (bus.project / "finish").touch()
+
+    assert not slack.requests
+
+
+def test_an_unattended_run_reports_its_end_and_its_declined_call_together(bus, claude, slack):
     claude.api.script("Make the folder", call("Bash", command="mkdir build"), Reply("I may not."))
 
     session_id = claude.print("Make the folder")["session_id"]
     bus.flush()
 
     (message,) = slack.accepted
-    assert message["text"].startswith("shop: Claude finished")
+    assert message["text"].startswith("2 updates from Claude: 1 declined, 1 finished")
+    assert "mkdir build" in json.dumps(message)
     assert f"claude --resume {session_id}" in json.dumps(message)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from eventbus.dispatch.bus import build_sink
 from eventbus.intake.envelope import Envelope, Stamp, derived_id
+from eventbus.intake.machine import PID_NAMESPACE
 from eventbus.intake.normalize import normalize
 from eventbus.intake.pipeline import Pipeline
 from eventbus.plugins import load_sink
@@ -31,6 +32,8 @@ class Rig:
         self.sink = None
         self.now = datetime.now(UTC)
         self.attended = True
+        #: Set it, and events come as from the hook of that process.
+        self.pid = None
         self.waiting = []
         #: (event type, state, detail) for each event that was settled.
         self.fates = []
@@ -57,7 +60,8 @@ class Rig:
         self.now += timedelta(milliseconds=1)
         body = json.dumps(hook_payload).encode()
         event_id = derived_id(int(self.now.timestamp() * 1e6), "")
-        stamp = Stamp("emit", "/home/dev/shop", attended=self.attended)
+        origin = "hook" if self.pid else "emit"
+        stamp = Stamp(origin, "/home/dev/shop", self.pid, PID_NAMESPACE, self.attended)
         for event in self._pipeline.take(Envelope(event_id, stamp, body), normalize(body)):
             if self.sink.refusal(event) is None:
                 self.waiting.append(without_output(event))

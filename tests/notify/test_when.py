@@ -1,5 +1,7 @@
 """When the notifier speaks, and when it keeps quiet."""
 
+import json
+import os
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
@@ -122,7 +124,52 @@ async def test_approving_a_slow_command_is_known_by_the_missing_reminder(chat, r
     assert [message["code"] for message in receiver.accepted] == ["first", "slow"]
 
 
-@pytest.mark.parametrize(("toml", "told"), [("", []), ('events = "PermissionRequest"', ["input"])])
+@pytest.mark.parametrize("reminded", [False, True])
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({}, []),
+        ({"status": "waiting"}, ["input"]),
+        ({"statusUpdatedAt": 1}, ["input"]),  # busy all along: a hook holds the dialog back
+        ({"statusUpdatedAt": None}, ["input"]),
+        ({"sessionId": "another"}, ["input"]),
+    ],
+)
+async def test_approving_a_slow_command_is_known_by_the_clients_status(
+    chat, receiver, tmp_path, reminded, changes, expected
+):
+    rig = await chat()
+    rig.pid = os.getpid()
+    rig.hook("SessionStart", transcript_path=str(tmp_path / "projects/shop/s1.jsonl"))
+    rig.call("PermissionRequest")
+    await rig.wait(7)
+    if reminded:
+        remind(rig)
+    status = {"sessionId": "s1", "status": "busy", "statusUpdatedAt": rig.now.timestamp() * 1000}
+    (tmp_path / "sessions").mkdir()
+    (tmp_path / f"sessions/{rig.pid}.json").write_text(json.dumps(status | changes))
+    await rig.wait(60)
+    assert kinds(receiver) == expected
+
+
+async def test_an_unattended_run_tells_of_its_first_declined_call_only(chat, receiver):
+    rig = await chat()
+    rig.attended = False
+    rig.prompt()
+    rig.call("PermissionRequest", "allowed by a hook")
+    rig.call("PostToolUse", "allowed by a hook")
+    for command in ("first", "second"):
+        rig.call("PermissionRequest", command)
+        await rig.wait(60)
+
+    (message,) = receiver.accepted
+    assert (message["kind"], message["code"]) == ("declined", "first")
+    assert not message["needs_input"]
+
+
+@pytest.mark.parametrize(
+    ("toml", "told"), [("", ["declined"]), ('events = "PermissionRequest"', ["input"])]
+)
 async def test_an_unattended_run_asks_nobody_unless_the_user_says_so(chat, receiver, toml, told):
     rig = await chat(toml)
     rig.attended = False

@@ -75,7 +75,8 @@ def _classify(event: Event, options: NotifyOptions, chosen: Sequence[str]) -> Al
             if session and not (session.pending and session.pending.since == event.time):
                 return "the session did not stop for an answer"
             if unattended and event.type not in chosen:
-                return "the run is unattended, so the client declines by itself"
+                # The client declines by itself. Once in a request is enough to hear of that.
+                return Alert(event, "declined", "warning", f"declined {request_id(session)}")
             return Alert(event, "input", "warning", question_key(session))
         case "Notification":
             return _notification(event, chosen)

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-Kind = Literal["input", "finished", "failed", "notice", "event", "digest"]
+Kind = Literal["input", "declined", "finished", "failed", "notice", "event", "digest"]
 Severity = Literal["info", "warning", "error"]
 
 # In bytes of UTF-8. Together they fit every service, whatever its escaping adds.

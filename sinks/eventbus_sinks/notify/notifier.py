@@ -9,12 +9,13 @@ import msgspec
 from eventbus import Bus, Event, Plan, Sink, State
 from eventbus.http import Endpoint
 from eventbus_sinks.notify.alerts import DEFAULT_EVENTS, Alert, is_open, judge
+from eventbus_sinks.notify.digest import digest
 from eventbus_sinks.notify.memory import Memory, Question
 from eventbus_sinks.notify.message import Message
 from eventbus_sinks.notify.options import NotifyOptions
 from eventbus_sinks.notify.schedule import Hindsight, schedule
 from eventbus_sinks.notify.silence import muted_until
-from eventbus_sinks.notify.wording import digest, word
+from eventbus_sinks.notify.wording import word
 
 
 class Notifier(Sink):

@@ -8,6 +8,7 @@ from eventbus import Event, Plan, Session
 from eventbus_sinks.notify.alerts import Alert, is_open, question_key, request_id
 from eventbus_sinks.notify.options import NotifyOptions
 from eventbus_sinks.notify.silence import QuietHours
+from eventbus_sinks.notify.terminal import went_back_to_work
 
 #: The terminal client sends a Notification if a permission dialog is open for about 6.5 s.
 REMINDER_SECONDS = 9
@@ -15,6 +16,9 @@ REMINDER_SECONDS = 9
 SUBAGENT_FACTOR = 15
 #: Alerts that fall due within this span go as one message.
 BURST_SECONDS = 3
+
+#: These show that a call ran or was ruled on, so the client did not decline it for want of a user.
+_ANSWERS = ("PostToolUse", "PostToolUseFailure", "RuleDecided", "ApprovalDecided")
 
 Drop = tuple[Literal["merged", "cancelled"], str]
 
@@ -26,7 +30,10 @@ class Hindsight:
         self.latest: dict[str | None, Event] = {}
         self._last_of_request: dict[tuple[str | None, str | None], Session] = {}
         self._reminded: set[tuple[str | None, str | None]] = set()
+        self._answered: set[tuple[str | None, str | None, str]] = set()
         for event in waiting:
+            if event.type in _ANSWERS:
+                self._answered.add((event.session_id, event.tool, event.subject))
             if session := event.session:
                 self.latest[event.session_id] = event
                 self._last_of_request[event.session_id, request_id(session)] = session
@@ -45,6 +52,9 @@ class Hindsight:
             if now.state == "ended":
                 return "cancelled", "the session ended before the alert went out"
             return "cancelled", "it was answered before the alert went out"
+        call = alert.event.session_id, alert.event.tool, alert.event.subject
+        if alert.kind == "declined" and call in self._answered:
+            return "cancelled", "it was answered before the alert went out"
         if alert.kind in ("finished", "failed"):
             if request_id(now) != request_id(then) and then.attended is not False:
                 return "cancelled", "you sent another prompt before the alert went out"
@@ -60,18 +70,25 @@ class Hindsight:
         latest = self.latest[alert.event.session_id]
         return latest is alert.event or latest.type == "Notification"
 
-    def approved_in_silence(self, alert: Alert) -> bool:
-        """An approval fires no event until the tool ends, but it does forestall the reminder.
+    def approved_in_silence(self, alert: Alert, hold: float) -> str | None:
+        """How an approval shows, if it does. It fires no event until the tool ends.
 
-        Its absence counts only in a session that has had one. A late one speaks for itself.
+        Should this be mistaken about an open dialog, the client's reminder speaks for itself.
         """
         event, session = alert.event, alert.event.session
-        return (
+        if alert.kind != "input" or session is None:
+            return None
+        if went_back_to_work(session):
+            return "it was answered in the terminal before the alert went out"
+        # A worker cannot see the terminal. No reminder counts, in a session that has had one.
+        if (
             event.type == "PermissionRequest"
-            and session is not None
+            and hold >= REMINDER_SECONDS
             and "permission_prompt" in session.counts.notifications
             and (event.session_id, alert.key) not in self._reminded
-        )
+        ):
+            return "the dialog closed before the client's own reminder"
+        return None
 
 
 def schedule(
@@ -89,10 +106,8 @@ def schedule(
             plan.drop[event.id] = "merged", "another message told of this"
         elif drop := hindsight.overtaken(alert):
             plan.drop[event.id] = drop
-        elif (
-            due <= now and options.hold >= REMINDER_SECONDS and hindsight.approved_in_silence(alert)
-        ):
-            plan.drop[event.id] = "cancelled", "the dialog closed before the client's own reminder"
+        elif due <= now and (sign := hindsight.approved_in_silence(alert, options.hold)):
+            plan.drop[event.id] = "cancelled", sign
         else:
             # Of alerts with the same news one is live, and the others wait to see it go.
             # The first word on a question is the fullest, and the last word on a failure.

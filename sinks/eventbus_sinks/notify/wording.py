@@ -1,8 +1,7 @@
-"""What to say about one alert, or about many."""
+"""What to say about one alert."""
 
 import re
 import shlex
-from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import PurePath
@@ -13,14 +12,12 @@ from msgspec.structs import asdict
 from eventbus import Event
 from eventbus.words import count, duration, size
 from eventbus_sinks.notify.alerts import Alert, request_seconds
-from eventbus_sinks.notify.message import RESUME_BYTES, TEXT_BYTES, Message, fit, fit_line, rank
+from eventbus_sinks.notify.message import RESUME_BYTES, Message, fit, fit_line
 from eventbus_sinks.notify.options import NotifyOptions
 from eventbus_sinks.notify.template import as_text, fill
 
 _REPLY_BYTES = 600
 _LATE_SECONDS = 300
-_DIGEST_LINES = 10
-_TALLY = {"input": "waiting for you", "failed": "failed", "finished": "finished"}
 
 
 def word(alert: Alert, options: NotifyOptions, now: datetime) -> Message:
@@ -51,41 +48,9 @@ def word(alert: Alert, options: NotifyOptions, now: datetime) -> Message:
     return _checked(message, **own)
 
 
-def digest(messages: Sequence[Message]) -> Message:
-    """One message for many. Questions come first, then the gravest, then the newest."""
-    ordered = sorted(messages, key=lambda one: (one.needs_input, rank(one.severity)))[::-1]
-    sessions = {message.session_id for message in messages}
-    shared = messages[-1] if len(sessions) == 1 else None
-    entries: list[str] = []
-    for message in ordered[:_DIGEST_LINES]:
-        lines = [message.gist] if shared else [message.gist, message.origin, message.resume]
-        entry = "\n   ".join([f"• {message.title}", *filter(None, lines)])
-        if len("\n".join([*entries, entry]).encode()) > TEXT_BYTES - 200:
-            break
-        entries.append(entry)
-    if rest := ordered[len(entries) :]:
-        entries.append(f"…and {len(rest):,} more: {_tally(rest)}")
-    return Message(
-        kind="digest",
-        severity=max((message.severity for message in messages), key=rank),
-        title=f"{count(len(messages), 'update')} from Claude: {_tally(ordered)}",
-        text="\n".join(entries),
-        origin=shared.origin if shared else "",
-        resume=shared.resume if shared else "",
-        needs_input=ordered[0].needs_input,
-        session_id=shared.session_id if shared else None,
-        event_ids=[event_id for message in messages for event_id in message.event_ids],
-    )
-
-
 def _checked(message: Message, **changes: Any) -> Message:
     """A changed copy, cut to size again."""
     return Message(**asdict(message) | changes)
-
-
-def _tally(messages: Sequence[Message]) -> str:
-    kinds = Counter(_TALLY.get(message.kind, "other") for message in messages)
-    return ", ".join(f"{number:,} {kind}" for kind, number in kinds.items())
 
 
 def _resume(event: Event) -> str:
@@ -121,6 +86,12 @@ def _input(draft: Message, event: Event) -> None:
     else:
         draft.title = "Claude needs your input"
         draft.text = subject or event.text("message") or ""
+
+
+def _declined(draft: Message, event: Event) -> None:
+    draft.title = f"An unattended run had nobody to ask about {event.tool or 'a form'}"
+    draft.text = event.text("message") or "The client declines what is not allowed beforehand."
+    draft.code = event.subject
 
 
 def _finished(draft: Message, event: Event) -> None:
@@ -214,4 +185,10 @@ _TELLING_KEYS = (
     "source",
     "trigger",
 )
-_WORDERS = {"input": _input, "finished": _finished, "failed": _failed, "notice": _notice}
+_WORDERS = {
+    "input": _input,
+    "declined": _declined,
+    "finished": _finished,
+    "failed": _failed,
+    "notice": _notice,
+}

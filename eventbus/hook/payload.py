@@ -10,16 +10,18 @@ quote = _json.encode_basestring_ascii
 
 class _Grammar:
     strict = False
-    object_hook = object_pairs_hook = None
     parse_float = parse_constant = float
     parse_int = int
+
+    def __getattr__(self, name: str) -> None:
+        """No hooks, whichever this version of Python asks for."""
 
 
 def parse(payload: bytes) -> dict[str, object] | None:
     """The payload's object, or None if it is not a whole one."""
     text = payload.decode("utf-8", "replace").lstrip("\ufeff \t\r\n")
     try:
-        value, _ = _json.make_scanner(_Grammar)(text, 0)  # type: ignore[arg-type]
+        value, _ = _json.make_scanner(_Grammar())(text, 0)  # type: ignore[arg-type]
     except Exception:  # its error class lives in `json`, so failures come in several kinds
         return None
     return value if isinstance(value, dict) else None

@@ -47,7 +47,8 @@ class Intake:
         following = await self._commit_and_read_on(batch)
         for token in batch.probes:
             await self._queue.remember("probe", token)
-        await self._inbox.advance(len(batch.names))
+        # A file that was only counted is known by no id, so after a crash it would count again.
+        await self._inbox.advance(len(batch.names), at_once=bool(batch.counts))
         self._read_ahead = following
         return batch.names
 

@@ -59,11 +59,11 @@ class Inbox:
         self._ahead += islice(self._rest, max(limit - len(self._ahead), 0))
         return self._ahead[:limit]
 
-    async def advance(self, count: int) -> None:
+    async def advance(self, count: int, *, at_once: bool = False) -> None:
         """The oldest names are in the queue, so their files can go."""
         self._done += self._ahead[:count]
         del self._ahead[:count]
-        if not self.listed(1):
+        if at_once or not self.listed(1):
             await self._finish_removing()
         elif len(self._done) >= BULK_REMOVAL:
             done, self._done = self._done, []

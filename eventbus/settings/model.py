@@ -1,10 +1,15 @@
 """What the config file can say."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+)
 
 from eventbus.options import Seconds, Table
 from eventbus.settings.filters import Filter
@@ -25,6 +30,17 @@ def _compiles(pattern: str) -> str:
     if matches_nothing:
         raise ValueError("the pattern matches empty text, and so everywhere")
     return pattern
+
+
+def _by_default_names(sinks: dict[str, Any]) -> dict[str, Any]:
+    """A default sink runs once, and under its type's name, by which commands find its files."""
+    tables = {}
+    for name, table in sinks.items():
+        kind = table.get("type") if isinstance(table, dict) else None
+        if (key := kind if kind in DEFAULT_SINKS else name) in tables:
+            raise ValueError(f"there is only one '{key}' sink: put all its keys in [sinks.{key}]")
+        tables[str(key)] = table
+    return tables
 
 
 class IntakeSettings(Table):
@@ -97,7 +113,7 @@ class Settings(BaseSettings):
                 raise ValueError(f"the name '{name}' may hold only a-z, 0-9, _ and -")
             if name == FORWARDER:
                 raise ValueError(f"the name '{name}' is taken by the [redis] forwarder")
-        tables: dict[str, Any] = {name: {} for name in DEFAULT_SINKS} | sinks
+        tables: dict[str, Any] = {name: {} for name in DEFAULT_SINKS} | _by_default_names(sinks)
         return {
             name: {"type": name} | table if isinstance(table, dict) else table
             for name, table in tables.items()
@@ -117,4 +133,11 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return env_settings, init_settings  # the file's tables come as arguments
+        # All sessions share the compiled rules, so the environment of one must not replace them.
+        variables = cast(EnvSettingsSource, env_settings)
+        variables.env_vars = {
+            name: value
+            for name, value in variables.env_vars.items()
+            if not name.startswith("eventbus_rules")
+        }
+        return variables, init_settings  # the file's tables come as arguments

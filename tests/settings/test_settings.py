@@ -23,6 +23,14 @@ def test_the_default_sinks_stay_on_until_turned_off():
     ]
 
 
+def test_a_default_sink_under_another_name_is_still_that_sink():
+    renamed = '[sinks.tmp]\ntype = "cleanup"\nkeep = 60\n'
+    assert list(load(renamed)) == list(load(""))
+    assert load(renamed)["cleanup"].options.keep == 60
+    with pytest.raises(UserError, match="only one 'cleanup' sink"):
+        load(renamed + "[sinks.cleanup]")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -59,6 +67,7 @@ def test_variables_override_and_add(monkeypatch):
     monkeypatch.setenv("EVENTBUS_SINKS__TEAM__HEADERS", '{"X-Key": "value"}')
     monkeypatch.setenv("EVENTBUS_SINKS__WEBHOOK__URL", "https://example.com/other")
     monkeypatch.setenv("EVENTBUS_SINKS__UNSET__URL", "")
+    monkeypatch.setenv("EVENTBUS_RULES", "[ rules come from the file alone")
     sinks = load(WEBHOOK)
     assert set(secrets_of(sinks["team"].options)) == {"https://example.com/from-env", "value"}
     assert sinks["team"].settings.events == ["Stop", "SessionEnd"]

@@ -30,7 +30,7 @@ class TasksSink(Sink):
     options: Options
     events = (
         *(name for name in LIFECYCLE if name not in _DIALOGS),
-        *("PostToolUse", "TaskCreated", "TaskCompleted"),
+        *("PostToolUse", "TaskCreated", "TaskCompleted", "RuleDecided"),
     )
     batch_size = 200
     host_only = cooperative = takes_nested = prepares_session = True

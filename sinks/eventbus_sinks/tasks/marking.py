@@ -21,11 +21,17 @@ def mark(session: Session, earlier: Sheet | None) -> Sheet:
     kept = [
         replace(task, open=False, status="interrupted" if task.status == "working" else task.status)
         for task in past.values()
-        if task.kind == "request" or task.status == "done"
+        if (task.kind == "request" or task.status == "done") and not _was_denied(task, session)
     ]
     kept.sort(key=lambda task: task.updated_at)
     tasks = kept[-MOST_PAST_TASKS:] + current
     return Sheet(session_id=session.id, updated_at=session.updated_at, tasks=tasks)
+
+
+def _was_denied(task: Task, session: Session) -> bool:
+    """Age takes requests from the front of the summary. Only a rule takes the newest."""
+    newest = session.request.started_at if session.request else session.started_at
+    return task.kind == "request" and task.status == "working" and task.updated_at >= newest
 
 
 def without_closed(session: Session, closed: Container[str]) -> Session:

@@ -42,14 +42,14 @@ def _row(
     if extra:
         payload["tool_input"]["content"] = "line of code\n" * (extra // 14)
     contenders = {
-        "ours": partial(_time_process, bus, hook_command(bus.home), payload),
-        "theirs": partial(_time_process, bus, NOTHING, payload),
+        "ours": partial(time_process, bus, hook_command(bus.home), payload),
+        "theirs": partial(time_process, bus, NOTHING, payload),
     }
     ours, theirs = interleave(contenders, rounds, warmup=3).values()
     return compare(f"Hook process: {what}", ours, "`python -I -S -c pass`", theirs, at_most=at_most)
 
 
-def _time_process(bus: Sandbox, command: list[str], payload: dict[str, object]) -> float:
+def time_process(bus: Sandbox, command: list[str], payload: dict[str, object]) -> float:
     """From spawn to exit, with a socket for stdin as the client gives it."""
     content = json.dumps(payload | {"prompt_id": str(uuid.uuid4())}).encode() + b"\n"
     ours, theirs = socket.socketpair()

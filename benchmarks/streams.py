@@ -8,7 +8,7 @@ from functools import partial
 
 from faststream.redis import RedisBroker, StreamSub
 
-from benchmarks.hook import _time_process as time_process
+from benchmarks.hook import time_process
 from benchmarks.measure import Row, compare, interleave, per_second, sandbox
 from eventbus import Event, Sink
 from eventbus.daemon.surroundings import HostSurroundings

@@ -258,6 +258,7 @@ async def test_a_full_server_refuses_events_and_still_drains(queue, server):
         await queue.state("a").set("told", True)
         await settle(subscription, await claim(subscription, 100))
     await trim(queue.server, days=30, megabytes=500)
+    assert 0 < (await queue.totals()).events < 100
     await queue.append([event := make_event()])
     assert await queue.event(event.id) == event
 

@@ -158,3 +158,8 @@ async def test_an_event_raised_on_a_worker_is_scrubbed_and_stored(bus, server):
         (event,) = await found(queue)
     assert (event.type, event.host, event.project) == ("JobFinished", about.host, about.project)
     assert event.data["output"] == "token [redacted]"
+
+
+def test_doctor_finds_a_workers_sink_on_a_host_without_redis(run, bus):
+    bus.configure("[sinks.team]\ntype = 'slack'\nrun_on = 'workers'")
+    assert "no event reaches team" in run("doctor", status=1)

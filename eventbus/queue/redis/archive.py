@@ -26,16 +26,16 @@ class RedisArchive:
         self, query: Query, *, newest_first: bool = False
     ) -> AsyncGenerator[Event, None]:
         since = query.since.timestamp() - CLOCK_SKEW.total_seconds() if query.since else 0
-        first, last = b"%d" % max(since * 1000, 0), await self.server.last_id("events")
+        first, last = b"%d" % max(since * 1000, 0), await self.server.last_id("work")
         ends = (last, first) if newest_first else (first, last)
         async for event in self._between(query, *ends, newest_first):
             yield event
 
     async def follow(self, query: Query) -> AsyncGenerator[Event, None]:
         server = self.server
-        after = await server.last_id("events")
+        after = await server.last_id("work")
         while True:
-            heard, through = await server.last_id("bell"), await server.last_id("events")
+            heard, through = await server.last_id("bell"), await server.last_id("work")
             async for event in self._between(query, b"(" + after, through, newest_first=False):
                 yield event
             after = through
@@ -75,7 +75,7 @@ class RedisArchive:
         server = self.server
         meta = await server.call("HMGET", server.key("meta"), "bytes", "expired", "cap")
         stored, expired, cap = (int(value or 0) for value in meta)
-        events = await server.call("XLEN", server.key("events"))
+        events = await server.call("XLEN", server.key("work"))
         enrolled = await server.call("EXISTS", server.key("sinks"))
         warnings = warnings_about(await server.info(), stored, cap, bool(enrolled))
         return Totals(events, stored, {"expired": expired} if expired else {}, warnings)

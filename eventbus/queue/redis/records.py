@@ -18,7 +18,7 @@ def pages(items: Sequence[T]) -> Iterator[Sequence[T]]:
 
 
 def read_event(body: bytes) -> Event | None:
-    """None for an entry that is gone, or that something else wrote."""
+    """None for an entry that is gone or damaged."""
     try:
         return Event.from_json(body)
     except (msgspec.DecodeError, UnicodeError, RecursionError):

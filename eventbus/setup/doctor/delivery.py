@@ -25,6 +25,10 @@ def check_sinks(home: Home, settings: Settings) -> list[Finding]:
         except UserError as error:
             fix = f"Mend it in {home.config}. The sink's events wait meanwhile."
             faults.append(Finding("config", "fault", str(error), fix))
+    if settings.redis.url is None and (stranded := settings.sinks_on("workers")):
+        detail = f"no event reaches {', '.join(stranded)}: only Redis leads to workers"
+        fix = f"Run `eventbus install --redis URL`, or take run_on out of {home.config}."
+        faults.append(Finding("config", "fault", detail, fix))
     return faults or [Finding("config", "ok", f"{home.config}: {', '.join(sinks) or 'no sinks'}")]
 
 

@@ -61,14 +61,12 @@ local function is_after(entry_id, other)
   return time > other_time or (time == other_time and sequence > other_sequence)
 end
 
--- An entry's JSON. It is empty for an entry that something else wrote.
-local function body_of(entry)
-  return entry[2][3] == 'event' and entry[2][4] or ''
-end
-
+-- An entry's JSON and event id, or two empty strings. Bodies are read one at a time, because
+-- Redis 8 keeps the buffer of the largest reply that a script has had.
 local function body_at(entry_id)
   local entry = call('XRANGE', EVENTS, entry_id, entry_id)[1]
-  return entry and body_of(entry) or ''
+  if entry then return entry[2][4], entry[2][2] end
+  return '', ''
 end
 
 local function last_id(stream)

@@ -5,6 +5,6 @@ local sink, first, last = unpack(ARGV)
 local found, rows = call('ZRANGE', key('dead', sink), first, last, 'REV', 'WITHSCORES'), {}
 for i = 1, #found, 2 do
   local fate = call('HGET', key('fates', sink), found[i])
-  rows[#rows + 1] = {found[i + 1], fate, body_at(found[i])}
+  rows[#rows + 1] = {found[i + 1], fate, (body_at(found[i]))}
 end
 return rows

@@ -12,9 +12,9 @@ local function holds_all(body)
 end
 
 local found, last, room = {}, false, 1000000
-for _, entry in ipairs(call(ARGV[1], EVENTS, ARGV[2], ARGV[3], 'COUNT', ARGV[4])) do
+for _, entry in ipairs(call(ARGV[1], WORK, ARGV[2], ARGV[3], 'COUNT', ARGV[4])) do
   if room <= 0 then break end
-  local body = body_of(entry)
+  local body = body_at(entry[1])
   if holds_all(body) then found[#found + 1], room = body, room - #body end
   last = entry[1]
 end

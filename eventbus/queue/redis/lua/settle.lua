@@ -2,14 +2,14 @@
 -- ARGV: the sink; each verdict's state, detail and entry ids. An entry's first verdict counts.
 
 local sink, time, sent = ARGV[1], now(), 0
-local fates = key('fates', sink)
+local fates = {}
 
 for i = 2, #ARGV, 3 do
   local state = ARGV[i]
   local fate = string.format('%s %d ', state, time) .. ARGV[i + 1]
   for entry_id in words(ARGV[i + 2]) do
     if call('XACK', WORK, sink, entry_id) == 1 then
-      call('HSET', fates, entry_id, fate)
+      fates[#fates + 1], fates[#fates + 2] = entry_id, fate
       if state == 'sent' then
         sent = sent + 1
       elseif state == 'dead' then
@@ -19,6 +19,7 @@ for i = 2, #ARGV, 3 do
     end
   end
 end
+if fates[1] then call('HSET', key('fates', sink), unpack(fates)) end
 if sent > 0 then
   call('HINCRBY', key('sink', sink), 'sent', sent)
   call('HSET', key('sink', sink), 'last_sent', time)

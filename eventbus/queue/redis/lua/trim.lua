@@ -18,17 +18,17 @@ local function is_needed(entry_id)
 end
 
 local bytes, last = tonumber(call('HGET', key('meta'), 'bytes')) or 0, nil
-for _, entry in ipairs(call('XRANGE', EVENTS, '(' .. after, read_by_all, 'COUNT', 100)) do
+for _, entry in ipairs(call('XRANGE', WORK, '(' .. after, read_by_all, 'COUNT', 100)) do
   last = entry[1]
   if bytes <= cap and parts(last) > cutoff then return nil end
   if not is_needed(last) then
+    local body, id = body_at(last)
     call('XDEL', EVENTS, last)
     call('XDEL', WORK, last)
     for sink in pairs(sinks) do call('HDEL', key('fates', sink), last) end
-    if call('HDEL', key('ids'), entry[2][2]) == 1 then
-      bytes = call('HINCRBY', key('meta'), 'bytes', -#body_of(entry))
-      call('HINCRBY', key('meta'), 'expired', 1)
-    end
+    call('HDEL', key('ids'), id)
+    bytes = call('HINCRBY', key('meta'), 'bytes', 0 - #body)
+    call('HINCRBY', key('meta'), 'expired', 1)
   end
 end
 return last

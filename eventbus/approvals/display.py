@@ -19,6 +19,7 @@ _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
     "\U0001d159\U000e0100-\U000e01ef]"
 )
+_PADDING = re.compile(r"\n(?:[ \t]*\n){8}|[ \t]{300}")
 _FIRST = ("command", "file_path", "notebook_path", "url")
 # Comparing lines takes quadratic time. A longer edit is shown as its old and its new text.
 _MAX_DIFF_LINES = 400
@@ -58,6 +59,8 @@ def card_of(request: Request, redact: Callable[[Any], Any] | None = None) -> Car
     shown = [Field(reveal(field.name), reveal(field.text), field.kind) for field in fields]
     if shown != fields:
         cautions.append("It holds invisible characters, shown here by their codes.")
+    if any(_PADDING.search(field.text) for field in fields):
+        cautions.append("A long blank stretch may push part of it out of view. Read from the top.")
     return Card(
         id=request.id,
         tool=reveal(request.tool_name),

@@ -6,7 +6,13 @@ from pathlib import Path
 
 import click
 
-from eventbus.cli.listing import ListingGroup, limit_option, print_listing, session_option
+from eventbus.cli.listing import (
+    ListingGroup,
+    limit_option,
+    print_listing,
+    session_label,
+    session_option,
+)
 from eventbus.cli.output import ago, json_option, printable
 from eventbus.gate.backups import find_backup, list_backups, read_backup, restore_backup
 from eventbus.home import Home
@@ -38,7 +44,13 @@ def list_(home: Home, path: str | None, session: str, limit: int | None, as_json
         limit,
         as_json,
         ("id", "taken", "size", "session", "path"),
-        lambda b: (b.id[_SHORT_ID], ago(b.time), size(b.bytes), b.session_id[:8], b.path),
+        lambda b: (
+            b.id[_SHORT_ID],
+            ago(b.time),
+            size(b.bytes),
+            session_label(b.session_id),
+            b.path,
+        ),
         'No backups found. A rule with action = "backup" takes one before each edit.',
     )
 

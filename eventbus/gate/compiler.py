@@ -137,7 +137,4 @@ def _last_good(home: Home) -> Path:
 
 
 if __name__ == "__main__":
-    # All sessions share the result, so the environment of one must not replace the rules.
-    for name in [name for name in os.environ if name.upper().startswith("EVENTBUS_RULES")]:
-        del os.environ[name]
     sys.stdout.buffer.write(refresh(Home(Path(sys.argv[1]), Path(sys.argv[2]))))

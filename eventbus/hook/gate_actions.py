@@ -1,6 +1,7 @@
 """The actions that do work: `check`, `context` and `backup`."""
 
 import posix
+from _stat import S_ISREG
 
 from .gate_decide import Decision
 from .matcher import Call, resolve
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
 _CHECK_OUTPUT_BYTES = 2000
 _CONTEXT_BYTES = 40_000  # as many characters as the client takes, at their longest
 _FOLDER = "{folder}"
-_FILE_TYPE, _REGULAR = 0o170000, 0o100000
 
 
 def perform(rule: "CompiledRule", call: Call, home: str, payload: bytes) -> Decision | None:
@@ -69,7 +69,7 @@ def _locate(name: str, folders: list[str], project: str | None) -> list[str]:
 
 def _quote_file(path: str) -> str:
     try:
-        if posix.stat(path).st_mode & _FILE_TYPE != _REGULAR:
+        if not S_ISREG(posix.stat(path).st_mode):
             raise OSError(f"{path} is not a file")
         with open(path, "rb") as file:
             text = file.read(_CONTEXT_BYTES).decode(errors="replace")

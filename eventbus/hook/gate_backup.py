@@ -5,6 +5,7 @@ the content. Ids sort by time, so the folder's listing is enough to keep it with
 """
 
 import posix
+from _stat import S_ISREG
 
 from .shim import create, new_id
 
@@ -12,7 +13,6 @@ FORMAT = b"1"
 MAX_FILE_BYTES = 20_000_000
 MAX_TOTAL_BYTES = 200_000_000
 MAX_COUNT = 5000
-_FILE_TYPE, _REGULAR = 0o170000, 0o100000
 
 
 def backup_folder(home: str) -> str:
@@ -25,7 +25,7 @@ def back_up(home: str, path: str, session_id: str) -> str | None:
         mode = posix.stat(path).st_mode
     except FileNotFoundError:
         return None
-    if mode & _FILE_TYPE != _REGULAR:
+    if not S_ISREG(mode):
         return None
     with open(path, "rb") as file:
         content = file.read(MAX_FILE_BYTES + 1)

@@ -7,7 +7,7 @@ that a call must hold for a rule to match, so only the few rules that could appl
 import marshal
 import posix
 import sys
-from io import BufferedIOBase, BytesIO
+from _io import BytesIO
 
 from .limit import TimeLimit
 from .matcher import COMMAND, Call
@@ -15,6 +15,7 @@ from .matcher import COMMAND, Call
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
+    from io import BufferedIOBase
     from typing import Any
 
     CompiledRule = dict[str, Any]
@@ -25,7 +26,7 @@ _INDEX_SECONDS = 5
 
 
 class Rulebook:
-    def __init__(self, file: BufferedIOBase) -> None:
+    def __init__(self, file: "BufferedIOBase") -> None:
         self._file = file
         self.stamp, self.warnings, self._index = marshal.loads(marshal.load(file))
         self._start = file.tell()

@@ -67,15 +67,19 @@ def path_regexes(glob: str, *, project: bool = False, confined: bool = False) ->
 
     A glob that holds at any depth does so outside the project too, unless it is `confined`.
     """
+    return [regex for one in _choices(glob) for regex in _regexes_of(one, project, confined)]
+
+
+def _choices(glob: str) -> list[str]:
+    """`a.js` and `a.ts` for `a.{js,ts}`."""
     globs = [glob]
     while choice := next(filter(None, map(_CHOICE.search, globs)), None):
-        globs.remove(whole := choice.string)
-        globs += [
-            whole[: choice.start()] + one + whole[choice.end() :] for one in choice[1].split(",")
-        ]
+        before, after = choice.string[: choice.start()], choice.string[choice.end() :]
+        globs.remove(choice.string)
+        globs += [before + one + after for one in choice[1].split(",")]
         if len(globs) > _MOST_CHOICES:
             raise ValueError(f"'{glob}' has more than {_MOST_CHOICES} choices")
-    return [regex for one in globs if one for regex in _regexes_of(one, project, confined)]
+    return [one for one in globs if one]
 
 
 def _regexes_of(glob: str, project: bool, confined: bool) -> list[str]:

@@ -26,6 +26,12 @@ def test_every_field_is_shown_with_the_command_first():
     assert (shown.allowable, shown.cautions) == (True, [])
 
 
+def test_padding_that_could_hide_a_part_gets_a_caution():
+    for padding in ("\n" * 40, " \n" * 40, " " * 2000):
+        assert "out of view" in card("Bash", command=f"rm x;{padding}ls").cautions[0]
+    assert card("Write", content="def a():\n    pass\n\n\ndef b(): ...").cautions == []
+
+
 HIDDEN = "0000 0008 000D 001B 007F 0085 00A0 00AD 200B 200F 2028 202E 2066 3164 D800 FE0F E0041"
 
 

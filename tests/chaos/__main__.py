@@ -51,6 +51,7 @@ def main(queue, events, kills, seed, sabotage, as_json):
         "seconds": round(time.monotonic() - started),
         "faults": dict(sorted(run.applied.items())),
         "sinks": {name: asdict(tally) for name, tally in audit.tallies.items()},
+        "other_dead_letters": audit.other_dead,
         "breaches": audit.breaches,
     }
     (print_json if as_json else _show)(result)
@@ -65,6 +66,8 @@ def _show(result):
     click.echo("Faults: " + ", ".join(f"{n} {name}" for name, n in result["faults"].items()) + "\n")
     rows = [(name, *tally.values()) for name, tally in result["sinks"].items()]
     print_table(("sink", "arrived", "lost", "repeated", "dead", "of them blameless"), rows, "")
+    for sink, number in result["other_dead_letters"].items():
+        click.echo(f"Blameless dead letters of {sink}: {number}")
     for breach in result["breaches"]:
         click.echo(f"BREACH {breach}")
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from eventbus.settings.model import FORWARDER
 from tests.chaos.sinks import FATAL_MARKS
 
 
@@ -36,12 +37,16 @@ class Tally:
 
 
 class Audit:
-    def __init__(self, published, outputs, counted_as_refused):
+    def __init__(self, published, outputs, counted_as_refused, other_dead=None):
+        """`other_dead` has the dead letters of the default sinks and of the forwarder."""
+        other_dead = other_dead or {}
+        self._not_forwarded = {n for n, *_ in other_dead.get(FORWARDER, ())}
         self.breaches = []
         self._published = published
         self._ids = {n: one.id for n, one in published.items() if one.id}
         seen = {row[0] for output in outputs.values() for row in (*output.arrivals, *output.dead)}
         self.refused = {n for n, one in published.items() if one.disk_was_full} - seen
+        self.refused -= self._not_forwarded
         self.counted_as_refused = counted_as_refused
         self.accepted = published.keys() - self.refused
         if len(self.refused) > counted_as_refused:  # a kill can make it count some twice
@@ -50,11 +55,14 @@ class Audit:
                 f"but status counts {counted_as_refused}"
             )
         self.tallies = {name: self._check(name, output) for name, output in outputs.items()}
+        self.other_dead = {name: len(letters) for name, letters in other_dead.items()}
+        for name, letters in other_dead.items():
+            self._check_reasons(name, {n: reason for n, _, _, reason in letters}, fatal_marks=())
 
     def _check(self, sink, output):
         arrived = dict.fromkeys(n for n, _, _ in output.arrivals)
         dead = {n: reason for n, _, _, reason in output.dead}
-        lost = self.accepted - arrived.keys() - dead.keys()
+        lost = self.accepted - arrived.keys() - dead.keys() - self._not_forwarded
         blameless = [
             (n, reason)
             for n, reason in dead.items()
@@ -62,7 +70,7 @@ class Audit:
         ]
         self._breach(sink, "lost", sorted(lost))
         self._breach(sink, "invented or changed", self._strangers(output))
-        self._breach(sink, "dead for the wrong reason", self._wrong_reasons(dead, output))
+        self._check_reasons(sink, dead, output.fatal_marks)
         if output.ordered:
             self._breach(sink, "out of order", self._overtaken(arrived))
         repeated = len(output.arrivals) - len(arrived)
@@ -77,15 +85,15 @@ class Audit:
             or id != self._ids.setdefault(n, id)
         ]
 
-    def _wrong_reasons(self, dead, output):
+    def _check_reasons(self, sink, dead, fatal_marks):
         """Any event can have the bad luck to be in hand at three deaths of a process."""
         wrong = []
         for n, reason in dead.items():
             mark = self._published[n].mark if n in self._published else ""
-            expected = FATAL_MARKS[mark if mark in output.fatal_marks else "crash"]
+            expected = FATAL_MARKS[mark if mark in fatal_marks else "crash"]
             if expected not in reason and FATAL_MARKS["crash"] not in reason:
                 wrong.append((n, reason))
-        return wrong
+        self._breach(sink, "dead for the wrong reason", wrong)
 
     def _overtaken(self, first_arrivals):
         latest, overtaken = defaultdict(int), []

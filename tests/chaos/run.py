@@ -1,7 +1,7 @@
 """One run: traffic and faults in rounds, then calm, then the audit."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import ExitStack
 from random import Random
 
@@ -108,12 +108,8 @@ class Run:
                 raise Stalled(backlogs)
 
     def _audit(self):
-        outputs, others = self._system.outputs(), []
+        outputs, others = self._system.outputs(), defaultdict(list)
         for sink, letter in self._system.dead_letters():
-            (outputs[sink].dead if sink in outputs else others).append(letter)
+            (outputs[sink].dead if sink in outputs else others[sink]).append(letter)
         refused = self._system.machine.json("status")["counters"].get("lost", 0)
-        audit = Audit(self._traffic.published, outputs, refused)
-        if others:
-            reasons = Counter(reason for *_, reason in others).most_common(3)
-            audit.breaches.append(f"{len(others)} dead letters of built-in sinks: {reasons}")
-        return audit
+        return Audit(self._traffic.published, outputs, refused, others)

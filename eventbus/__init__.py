@@ -2,6 +2,17 @@
 
 from eventbus.event import LIFECYCLE, Event
 from eventbus.session import Session
-from eventbus.sink import Bus, Plan, Reject, Retry, Sink, State
+from eventbus.sink import Bus, Plan, Reject, Retry, Sink, Skip, State
 
-__all__ = ["LIFECYCLE", "Bus", "Event", "Plan", "Reject", "Retry", "Session", "Sink", "State"]
+__all__ = [
+    "LIFECYCLE",
+    "Bus",
+    "Event",
+    "Plan",
+    "Reject",
+    "Retry",
+    "Session",
+    "Sink",
+    "Skip",
+    "State",
+]

@@ -29,6 +29,10 @@ class Reject(Exception):
     """This event can never be delivered. It becomes a dead letter."""
 
 
+class Skip(Exception):
+    """There turned out to be nothing to send. The event is settled as cancelled, and why."""
+
+
 class State(Protocol):
     """A sink's own durable map of JSON values."""
 
@@ -136,6 +140,10 @@ class Sink:
         """Hold, merge or cancel waiting events, given oldest first. It must be quick and pure."""
         size = self.batch_size
         return Plan(send=[list(waiting[at : at + size]) for at in range(0, len(waiting), size)])
+
+    def preview(self, event: Event) -> Any:
+        """What `eventbus test --dry-run` prints for `event`: JSON values, without secrets."""
+        return event
 
     async def start(self) -> None:
         """Called before the first event. If it raises, the sink is paused and started again."""

@@ -1,14 +1,16 @@
 """How the bus is doing, for `eventbus status` and the web page alike."""
 
+from datetime import UTC, datetime
+
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from eventbus import client
-from eventbus.errors import UserError
+from eventbus.errors import UserError, describe
 from eventbus.files import disk_is_full
 from eventbus.home import Home
 from eventbus.queue.config_record import recall_record
-from eventbus.queue.interface import SinkStatus, Store, Totals
+from eventbus.queue.interface import Problem, SinkStatus, Store, Totals
 from eventbus.registration.registered import registered_hooks
 from eventbus.words import count
 
@@ -23,6 +25,7 @@ LOSSES = {
         "Mend the sink that fell behind, or raise retention.megabytes.",
     ),
 }
+_DISMISSED = "dismissed losses"
 
 
 class QueueStatus(Struct, kw_only=True):
@@ -50,8 +53,19 @@ async def queue_status(store: Store) -> QueueStatus:
         bytes=totals.bytes,
         counters=totals.counters,
         sinks=sinks,
-        warnings=_warnings(totals, sinks),
+        warnings=_warnings(totals, sinks, await new_losses(store, totals)),
     )
+
+
+async def new_losses(store: Store, totals: Totals) -> dict[str, int]:
+    """The counters never go down, so only what came after the last dismissal is told."""
+    losses = {name: totals.counters[name] for name in LOSSES if name in totals.counters}
+    seen = (await store.state("").get(_DISMISSED) if losses else None) or {}
+    return {name: n - seen.get(name, 0) for name, n in losses.items() if n > seen.get(name, 0)}
+
+
+async def dismiss_losses(store: Store) -> None:
+    await store.state("").set(_DISMISSED, (await store.totals()).counters)
 
 
 async def host_status(home: Home, store: Store) -> Status:
@@ -60,7 +74,7 @@ async def host_status(home: Home, store: Store) -> Status:
     if record.stamp == home.config_stamp():  # this spares the slow import of the settings
         faults, forwards = record.faults, record.redis
     else:
-        faults, forwards = _check_config(home, queue.sinks)
+        faults, forwards = _check_config(home, store, queue.sinks)
     if not registered_hooks(home):
         faults.append("no hooks are registered. Run `eventbus install`.")
     if disk_is_full(home.root):
@@ -79,8 +93,10 @@ async def host_status(home: Home, store: Store) -> Status:
     )
 
 
-def _check_config(home: Home, sinks: list[SinkStatus]) -> tuple[list[str], bool]:
+def _check_config(home: Home, store: Store, sinks: list[SinkStatus]) -> tuple[list[str], bool]:
     """The faults of a config that no daemon has seen yet. Its new sinks join `sinks`."""
+    from eventbus.daemon.surroundings import HostSurroundings
+    from eventbus.dispatch.bus import build_sink
     from eventbus.gate.hooks import unregistered
     from eventbus.plugins import load_sink
     from eventbus.settings import load_settings
@@ -92,20 +108,21 @@ def _check_config(home: Home, sinks: list[SinkStatus]) -> tuple[list[str], bool]
     faults = unregistered(home, settings.rules)
     known = {sink.name for sink in sinks}
     for name, sink in settings.sinks_on("host").items():
+        problem = None
         try:
-            load_sink(name, sink)
-        except UserError as error:
-            faults.append(f"{home.config}: {error}")
+            build_sink(load_sink(name, sink), store, HostSurroundings(home))
+        except Exception as error:  # it runs the sink's `__init__`
+            faults.append(f"{home.config}: {describe(error)}")
+            problem = Problem("its config is at fault", datetime.now(UTC))
         if name not in known:
-            sinks.append(SinkStatus(name=name, type=sink.kind))
+            sinks.append(SinkStatus(name=name, type=sink.kind, problem=problem))
     return faults, settings.redis.url is not None
 
 
-def _warnings(totals: Totals, sinks: list[SinkStatus]) -> list[str]:
+def _warnings(totals: Totals, sinks: list[SinkStatus], losses: dict[str, int]) -> list[str]:
     warnings = totals.warnings + [
-        f"{count(totals.counters[name], 'event')} {what}"
-        for name, (what, _) in LOSSES.items()
-        if totals.counters.get(name)
+        f"{count(number, 'event')} {LOSSES[name][0]}. `eventbus status --dismiss` clears this."
+        for name, number in losses.items()
     ]
     if any(sink.dead for sink in sinks):
         warnings.append("there are dead letters. See `eventbus dead list`.")

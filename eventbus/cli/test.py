@@ -98,13 +98,15 @@ async def _try(loaded: "LoadedSink", folder: Path, types: list[str], dry_run: bo
     from eventbus.dispatch.bus import build_sink
     from eventbus.dispatch.runner import Runner
     from eventbus.queue.sqlite import SqliteQueue
+    from eventbus_sinks.notify import Notifier
+    from eventbus_sinks.webhook import WebhookSink
 
     name, bench = loaded.name, _Bench(folder, loaded)
     async with SqliteQueue.open(folder / "state.db") as queue:
         runner = Runner(lambda: build_sink(loaded, queue, bench))
         event, reason = _choose(runner.sink, types)
         # A sink that only posts is safe to try outside its filter. A job is not.
-        if reason and hasattr(runner.sink, "preview"):
+        if reason and isinstance(runner.sink, Notifier | WebhookSink):
             settings = loaded.settings.model_copy(update=_NO_CONDITIONS | {"fields": {}})
             runner = Runner(lambda: build_sink(replace(loaded, settings=settings), queue, bench))
             event, still = _choose(runner.sink, types)
@@ -114,7 +116,7 @@ async def _try(loaded: "LoadedSink", folder: Path, types: list[str], dry_run: bo
         if reason:
             return f"{name} does not take the sample {event.type}: {reason}"
         if dry_run:
-            print_json(getattr(runner.sink, "preview", lambda event: event)(event))
+            print_json(runner.sink.preview(event))
             return None
         try:
             with progress(f"Sending to {name}"):

@@ -13,7 +13,7 @@ from eventbus.dispatch.window import Window
 from eventbus.errors import describe
 from eventbus.event import Event
 from eventbus.queue.interface import Delivery, QueueUnavailable, Subscription, SubscriptionLost
-from eventbus.sink import Reject, Retry
+from eventbus.sink import Reject, Retry, Skip
 from eventbus.words import clip
 
 MAX_REASON = 1000
@@ -51,7 +51,7 @@ class Sender:
         return sum(event.id not in window.deliveries for event in batch)
 
     def reason(self, error: BaseException) -> str:
-        text = str(error) if isinstance(error, Retry | Reject) else describe(error)
+        text = str(error) if isinstance(error, Retry | Reject | Skip) else describe(error)
         text = text.encode("utf-8", "replace").decode()
         return clip(self._runner.sink.bus.redact(text), MAX_REASON)
 
@@ -84,6 +84,8 @@ class Sender:
                 return None
             if not batch:
                 return None  # it went through just as its time ran out
+            if isinstance(error, Skip):
+                return window.decide([event.id for event in batch], "cancelled", self.reason(error))
             attempts = max(delivery.attempts for delivery in deliveries) + 1
             if isinstance(error, Reject) or attempts >= self._max_attempts:
                 return self._decide_dead(batch, error)

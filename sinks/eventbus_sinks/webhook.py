@@ -102,9 +102,6 @@ class WebhookSink(Sink):
     async def send(self, event: Event) -> None:
         await self._post(event.id, event.to_json())
 
-    def preview(self, event: Event) -> Any:
-        return event
-
     async def _post(self, message_id: str, body: bytes) -> None:
         now = int(time.time())
         headers = {"webhook-id": message_id, "webhook-timestamp": str(now)}

@@ -10,7 +10,7 @@ from datetime import timedelta
 import anyio
 from pydantic import BaseModel
 
-from eventbus import Plan, Reject, Retry, Sink
+from eventbus import Plan, Reject, Retry, Sink, Skip
 from eventbus.options import Secret
 
 
@@ -37,6 +37,8 @@ def obey(sink, event):
     match event.data.get("do"):
         case "reject":
             raise Reject("not for me")
+        case "skip":
+            raise Skip("it is gone")
         case "raise":
             raise KeyError("oops")
         case "raise once" if world.calls[sink.name].count(event) == 1:

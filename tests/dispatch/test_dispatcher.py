@@ -65,12 +65,13 @@ async def test_events_go_once_and_in_order_between_start_and_stop(queue, kind):
 
 @pytest.mark.parametrize("kind", [*KINDS, "Batches"])
 async def test_each_failure_has_its_meaning(queue, kind):
-    orders = ["reject", "raise", "raise once", "exit", "cancel", "nothing"]
+    orders = ["reject", "skip", "raise", "raise once", "exit", "cancel", "nothing"]
     async with running(queue, a=sink(kind)):
         await queue.append(events := [make_event(do=order) for order in orders])
         await drained(queue)
     assert [(await fates_of(queue, event))["a"] for event in events] == [
         ("dead", "not for me"),
+        ("cancelled", "it is gone"),
         ("dead", "KeyError: 'oops'"),
         ("sent", ""),
         ("dead", "RuntimeError: the sink raised SystemExit(3)"),
@@ -78,7 +79,7 @@ async def test_each_failure_has_its_meaning(queue, kind):
         ("sent", ""),
     ]
     if kind != "Batches":
-        assert [world.calls["a"].count(event) for event in events] == [1, 3, 2, 3, 3, 1]
+        assert [world.calls["a"].count(event) for event in events] == [1, 1, 3, 2, 3, 3, 1]
 
 
 async def test_an_outage_pauses_one_sink_and_uses_up_no_attempts(queue):

@@ -62,10 +62,14 @@ class Rig:
         self.tmp.mkdir()
         self.notes, self.raised, self.sinks = {}, [], {}
         self._pipeline = Pipeline(Scrubber(Redactor()))
-        self._clock = count(1_800_000_000_000_000, 10_000_000)
+        self.pace(seconds=10)
         self.add("tasks", TasksSink)
         self.add("checkpoint", CheckpointSink, git_timeout=30)
         self.add("cleanup", CleanupSink)
+
+    def pace(self, seconds):
+        """Set the time between events."""
+        self._clock = count(1_800_000_000_000_000, seconds * 1_000_000)
 
     def add(self, name, cls, **options):
         async def session(id):

@@ -151,6 +151,7 @@ async def test_old_and_damaged_files_go_or_are_passed_over(rig, monkeypatch):
 
 
 async def test_a_prompt_that_a_rule_denies_leaves_no_task(rig):
+    rig.pace(seconds=1)
     await rig.play(start(), ask("Ship"), hook("Stop"), ask("Refused") | {"prompt_id": "p2"})
     assert rig.statuses() == {"Ship": "done", "Refused": "working"}
     await rig.play(hook("RuleDecided", event="UserPromptSubmit", action="deny", prompt_id="p2"))

@@ -1,4 +1,5 @@
 import sqlite3
+import threading
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -125,3 +126,11 @@ async def test_the_size_cap_takes_settled_events_first_and_counts_the_undelivere
     assert (await queue.totals()).counters == {"expired": 1500, "overflowed": dropped}
     await queue.database.script("PRAGMA wal_checkpoint(TRUNCATE)")
     assert path.stat().st_size <= 1e6
+
+
+async def test_a_file_that_cannot_be_opened_starts_no_thread(path, monkeypatch):
+    path.mkdir(parents=True)
+    monkeypatch.setattr(threading.Thread, "start", lambda thread: pytest.fail("it started one"))
+    with pytest.raises(QueueUnavailable, match="unable to open"):
+        async with SqliteQueue.open(path):
+            pass

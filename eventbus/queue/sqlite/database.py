@@ -37,8 +37,8 @@ class DatabaseDamaged(UserError):
 class Database(aiosqlite.Connection):
     """Each call is one trip to the connection's thread, so tasks never share a transaction."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(partial(_connect, path), iter_chunk_size=64)
+    def __init__(self, path: Path, connection: Connection) -> None:
+        super().__init__(lambda: connection, iter_chunk_size=64)
         self.path = path
 
     async def run(self, sql: str, *parameters: object) -> list[Row]:
@@ -76,7 +76,8 @@ async def open_database(path: Path) -> AsyncIterator[Database]:
         raise UserError(f"{path}: SQLite opens no path over {LONGEST_PATH} bytes")
     if not path.exists():
         path.touch(0o600)  # SQLite gives its other files the mode of this one
-    database = Database(path)
+    # Were aiosqlite to connect and fail, its thread would outlive the loop and print a traceback.
+    database = Database(path, _translated(path, partial(_connect, path)))
     try:
         with anyio.CancelScope(shield=True):
             await database
@@ -88,8 +89,8 @@ async def open_database(path: Path) -> AsyncIterator[Database]:
 
 
 def _connect(path: Path) -> Connection:
-    return _translated(
-        path, lambda: sqlite3.connect(path, isolation_level=None, timeout=BUSY_SECONDS)
+    return sqlite3.connect(
+        path, isolation_level=None, timeout=BUSY_SECONDS, check_same_thread=False
     )
 
 

@@ -44,8 +44,8 @@ def test_a_slow_command_that_is_approved_at_once_gives_no_message(bus, claude, s
     terminal.submit("Take long")
     terminal.expect("Do you want to proceed?")
     eventually(lambda: any(event["type"] == "PermissionRequest" for event in bus.json("events")))
-    terminal.press("Enter")
-    eventually((bus.project / "started").exists)
+    # A dialog ignores keys as it opens.
+    eventually(lambda: terminal.press("Enter") or (bus.project / "started").exists())
     bus.flush()  # waits out the hold
     (bus.project / "finish").touch()
 

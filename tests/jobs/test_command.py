@@ -231,14 +231,26 @@ def test_folder_serves_an_event_without_a_project(tmp_path, chat):
     assert outputs(runner) == [str(tmp_path)]
 
 
-def test_a_job_gives_way_to_other_programs_unless_told_not_to(chat):
-    command = python("import os; print(os.nice(0))")
+@pytest.mark.parametrize(
+    ("config", "niceness", "starves"),
+    [({}, 5, False), ({"priority": "normal"}, 0, False), ({"priority": "idle"}, 19, True)],
+)
+def test_a_job_gives_way_but_starves_only_if_asked_to(chat, config, niceness, starves):
+    script = "import os; print(os.nice(0), os.sched_getscheduler(0) == os.SCHED_IDLE)"
 
-    for config, niceness in (({}, min(os.nice(0) + 10, 19)), ({"low_priority": False}, os.nice(0))):
-        with SinkRunner(CommandSink, command=command, **config) as runner:
-            runner.send(chat.event("Stop"))
+    with SinkRunner(CommandSink, command=python(script), **config) as runner:
+        runner.send(chat.event("Stop"))
 
-        assert outputs(runner) == [str(niceness)]
+    assert outputs(runner) == [f"{min(os.nice(0) + niceness, 19)} {starves}"]
+
+
+def test_what_only_a_terminal_understands_is_left_out(chat):
+    printed = "1%\r99%\r\n\x1b]8;;file:///a\x1b\\a.py\x1b]8;;\x07 \x1b[31mfails\x1b(B\x1b[m"
+
+    with SinkRunner(CommandSink, command=["printf", "%s", printed]) as runner:
+        runner.send(chat.event("Stop"))
+
+    assert outputs(runner) == ["1%\n99%\na.py fails"]
 
 
 def test_a_timeout_is_a_result(chat):

@@ -63,6 +63,14 @@ async def test_a_program_that_cannot_start_is_a_result(tmp_path, command, cause)
     assert await run(tmp_path, *command) == process.Result(127, cause)
 
 
+async def test_a_file_that_seems_to_be_missing_is_explained(tmp_path):
+    (tmp_path / "check").write_bytes(b"#!/bin/sh\r\ntrue\r\n")
+    (tmp_path / "check").chmod(0o755)
+
+    assert "its #! line names no program" in (await run(tmp_path, "./check")).output
+    assert "each argument as an item" in (await run(tmp_path, "ruff check .")).output
+
+
 async def test_a_folder_that_is_gone_is_a_result(tmp_path):
     result = await process.run(job(tmp_path / "gone", "true"), tmp_path / "lock")
 

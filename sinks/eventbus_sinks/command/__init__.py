@@ -1,7 +1,6 @@
 """Runs a program in the background, in the session's project."""
 
 import os
-import re
 import shlex
 from collections.abc import Sequence
 from datetime import datetime
@@ -15,11 +14,11 @@ from eventbus.errors import UserError
 from eventbus.words import clip, duration
 from eventbus_sinks.command import feedback, inputs, process
 from eventbus_sinks.command.options import CommandOptions
+from eventbus_sinks.command.output import both_ends, plain_text
 from eventbus_sinks.command.schedule import key_of, plan_runs
 
 OUTPUT_LIMIT = 8000
 _COMMAND_LIMIT = 500
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]")
 
 
 class CommandSink(Sink):
@@ -108,7 +107,7 @@ class CommandSink(Sink):
             env=inputs.environment(last, session, options, files) | {"PWD": folder},
             stdin=last.to_json().decode() + "\n",
             timeout=self.timeout,
-            low_priority=options.low_priority,
+            priority=options.priority,
         )
         result = await process.run(job, self._lock_file)
         checked = files if options.for_one_file or "{files}" in options.command else []
@@ -126,9 +125,9 @@ class CommandSink(Sink):
         ok = result.exit_code == 0
         # Redacted before they are cut, or half a secret would be left.
         command = clip(self.bus.redact(shlex.join(job.command)), _COMMAND_LIMIT)
-        output = self.bus.redact(_TERMINAL_CODES.sub("", result.output)).rstrip()
+        output = self.bus.redact(plain_text(result.output)).rstrip()
         if self.options.feedback:
-            excerpt = _both_ends(output, feedback.NOTE_OUTPUT_LIMIT)
+            excerpt = both_ends(output, feedback.NOTE_OUTPUT_LIMIT)
             note = "" if ok else feedback.failure_note(self.name, _ending(result), command, excerpt)
             for session_id in {event.session_id for event in causes if event.session_id}:
                 await feedback.replace_notes(self.bus, self.state, session_id, checked, note)
@@ -139,7 +138,7 @@ class CommandSink(Sink):
             "timed_out": result.exit_code is None,
             "seconds": result.seconds,
             "command": command,
-            "output": _both_ends(output, OUTPUT_LIMIT),
+            "output": both_ends(output, OUTPUT_LIMIT),
             "chain": [*sorted({name for event in causes for name in _chain(event)}), self.name],
         }
         await self.bus.raise_event("JobFinished", finished, causes[-1])
@@ -160,12 +159,3 @@ def _ending(result: process.Result) -> str:
     if result.exit_code < 0:
         return f"was ended by signal {-result.exit_code}"
     return f"failed with exit code {result.exit_code}"
-
-
-def _both_ends(text: str, limit: int) -> str:
-    """The first error is at the start of the output, and the summary at its end."""
-    if len(text) <= limit:
-        return text
-    gap = "\n[… output left out …]\n"
-    head = limit // 3
-    return text[:head] + gap + text[head + len(gap) - limit :]

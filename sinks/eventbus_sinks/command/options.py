@@ -64,7 +64,9 @@ class CommandOptions(Table):
         False, description="Run only at the Stop that really finishes a request."
     )
     only_unattended: bool = Field(False, description="Run only for sessions of `claude -p`.")
-    low_priority: bool = Field(True, description="Give way to every other program.")
+    priority: Literal["normal", "low", "idle"] = Field(
+        "low", description="Its share of a busy machine. An idle job can starve until its timeout."
+    )
     folder: UserPath | None = Field(None, description="Run here, not in the session's project.")
     env: dict[_Variable, _Text] = Field({}, description="Variables to add to the environment.")
     secret_env: dict[_Variable, Secret] = Field(

@@ -23,7 +23,7 @@ class Job(msgspec.Struct):
     env: dict[str, str]
     stdin: str
     timeout: float
-    low_priority: bool = False
+    priority: str = "normal"
 
 
 class Result(msgspec.Struct):

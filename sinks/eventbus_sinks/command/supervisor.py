@@ -23,7 +23,8 @@ from typing import IO, Any
 GRACE_SECONDS = 2
 #: How much is kept of each end of the output.
 KEPT_BYTES = 32_768
-_NICENESS = 10
+#: At 5 a job gets a third of what its rival for a core gets. At 10 it would be a tenth.
+_NICENESS = {"normal": 0, "low": 5, "idle": 19}
 _LONGEST_WAIT = 365 * 86_400  # the system's timers overflow on an absurd timeout
 _CANNOT_START = 127  # as in a shell
 
@@ -66,7 +67,7 @@ def supervise(job: dict[str, Any]) -> dict[str, Any] | None:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             start_new_session=True,
-            preexec_fn=_step_back if job["low_priority"] else None,  # there is no thread yet
+            preexec_fn=lambda: _step_back(job["priority"]),  # there is no thread yet
         )
     except OSError as error:
         return {"exit_code": _CANNOT_START, "output": _why_not_started(error, job)}
@@ -95,15 +96,14 @@ def supervise(job: dict[str, Any]) -> dict[str, Any] | None:
     }
 
 
-def _step_back() -> None:
-    """Run only on cores that nothing else wants. Niceness alone still slows the hook."""
-    os.nice(_NICENESS)
-    if sys.platform == "linux":
+def _step_back(priority: str) -> None:
+    os.nice(_NICENESS[priority])
+    if priority == "idle" and sys.platform == "linux":
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
             # Linux may share time out between sessions first, and the job has one of its own.
             with open("/proc/self/autogroup", "w") as session_niceness:
-                session_niceness.write(str(_NICENESS))
+                session_niceness.write(str(_NICENESS[priority]))
 
 
 def _end_group(group: int) -> None:
@@ -121,9 +121,16 @@ def _why_not_started(error: OSError, job: dict[str, Any]) -> str:
     program = job["command"][0]
     if error.filename == job["folder"]:
         return f"cannot enter {job['folder']}: {error.strerror}"
-    if isinstance(error, FileNotFoundError) and "/" not in program:
-        return f"{program} is not on the job's PATH ({job['env'].get('PATH', '')})"
-    return f"cannot run {program}: {error.strerror}"
+    if not isinstance(error, FileNotFoundError):
+        return f"cannot run {program}: {error.strerror}"
+    path = job["env"].get("PATH", "")
+    places = [""] if "/" in program else path.split(":")
+    if any(os.path.isfile(os.path.join(job["folder"], place, program)) for place in places):
+        return f"cannot run {program}: its #! line names no program that exists, or ends in CRLF"
+    hint = ". Give each argument as an item of its own." if " " in program else ""
+    if "/" in program:
+        return f"cannot run {program}: {error.strerror}{hint}"
+    return f"{program} is not on the job's PATH ({path}){hint}"
 
 
 def _feed(stdin: IO[bytes], content: bytes) -> None:

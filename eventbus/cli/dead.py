@@ -8,6 +8,7 @@ import anyio
 import click
 
 from eventbus import client
+from eventbus.cli.listing import ListingGroup
 from eventbus.cli.output import ago, json_option, print_json, print_table
 from eventbus.cli.source import check_sink, open_archive, redis_option
 from eventbus.errors import UserError
@@ -18,12 +19,9 @@ from eventbus.words import count
 sink_option = click.option("--sink", help="Only this sink's.")
 
 
-@click.group(invoke_without_command=True)
-@click.pass_context
-def dead(ctx: click.Context) -> None:
+@click.group(cls=ListingGroup)
+def dead() -> None:
     """List, replay or discard dead letters."""
-    if ctx.invoked_subcommand is None:
-        ctx.invoke(list_letters)
 
 
 @dead.command("list")
@@ -47,7 +45,7 @@ def list_letters(
         print_json(letters)
         return
     rows = [(one.event.id, one.sink, one.event.type, ago(one.at), one.reason) for one in letters]
-    print_table(("id", "sink", "type", "when", "reason"), rows, "No dead letters.")
+    print_table(("id", "sink", "type", "when", "reason"), rows, "No dead letters.", whole=True)
     if total > len(letters):
         click.echo(f"These are {len(letters):,} of {total:,}. --limit shows more.", err=True)
 
@@ -83,7 +81,7 @@ async def _move(home: Home, redis: bool, action: str, ids: Sequence[str], sink: 
     async with open_archive(home, redis) as archive:
         chosen: defaultdict[str, list[str]] = defaultdict(list)
         counts = await _counts(archive, sink)
-        for event_id in ids:
+        for event_id in (typed.strip().lower() for typed in ids):
             fates = await archive.fates(event_id)
             sinks = [fate.sink for fate in fates if fate.state == "dead" and fate.sink in counts]
             if not sinks:

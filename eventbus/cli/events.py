@@ -10,37 +10,29 @@ import anyio
 import click
 
 from eventbus import client
-from eventbus.cli.listing import project_option
-from eventbus.cli.output import json_option, one_line, print_json, print_table, progress
-from eventbus.cli.source import check_sink, find_session, open_archive, parse_time, redis_option
+from eventbus.cli.listing import session_label
+from eventbus.cli.output import (
+    cut,
+    json_option,
+    one_line,
+    print_json,
+    print_table,
+    progress,
+    screen_width,
+)
+from eventbus.cli.search import find_event, latest, query_for, search_options
+from eventbus.cli.source import check_sink, open_archive
 from eventbus.errors import UserError
 from eventbus.event import Event
 from eventbus.home import Home
 from eventbus.queue.interface import Archive, Route, Store
-from eventbus.queue.query import Query
 from eventbus.views import configured_sink, headline
 from eventbus.words import count
 
 TABLE_ROWS = 50
+#: On a narrower one, `tail` leaves out the date and the ids.
+WIDE_SCREEN = 120
 REPLAY_PAGE = 1000
-
-_SEARCH_OPTIONS = (
-    click.option("--session", "session_id", metavar="ID", help="A session's id, or its start."),
-    click.option("--type", "types", multiple=True, help="An event type. * is a wildcard."),
-    click.option("--tool", "tools", multiple=True, help="A tool's name. * is a wildcard."),
-    click.option("--path", help="Part of a file's path, or a glob."),
-    click.option("--text", help="Text anywhere in the event's data, in any letter case."),
-    project_option,
-    click.option("--since", type=parse_time, help="An age such as 2h, or a date."),
-    click.option("--until", type=parse_time, help="An age such as 2h, or a date."),
-    redis_option,
-)
-
-
-def search_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_SEARCH_OPTIONS):
-        command = option(command)
-    return command
 
 
 @click.command()
@@ -53,13 +45,13 @@ def events(home: Home, /, redis: bool, limit: int | None, as_json: bool, **searc
 
     async def find(limit: int) -> list[Event]:
         async with open_archive(home, redis) as archive:
-            return await _latest(archive, await _query(archive, search), limit)
+            return (await latest(archive, await query_for(archive, **search), limit))[::-1]
 
     async def print_all() -> None:
         """As it is read, since it may not fit in memory."""
         async with open_archive(home, redis) as archive:
             out, lead = sys.stdout.buffer, b"[\n"
-            async with aclosing(archive.scan(await _query(archive, search))) as matches:
+            async with aclosing(archive.scan(await query_for(archive, **search))) as matches:
                 async for event in matches:
                     out.write(lead + event.to_json())
                     lead = b",\n"
@@ -76,7 +68,8 @@ def events(home: Home, /, redis: bool, limit: int | None, as_json: bool, **searc
         print_json(found)
         return
     empty = "No event matches." if any(search.values()) else "No events yet."
-    print_table(("time", "id", "session", "project", "type", "about"), map(_row, found), empty)
+    columns = ("time", "id", "session", "project", "type", "about")
+    print_table(columns, map(_row, found), empty, spare=("session", "project"))
     if len(found) == limit:
         click.echo(f"These are the latest {limit:,}. --limit shows more.", err=True)
 
@@ -91,13 +84,18 @@ def tail(home: Home, /, redis: bool, lines: int, as_json: bool, **search: Any) -
 
     def show(event: Event) -> None:
         time, event_id, session, project, kind, about = map(one_line, _row(event))
-        line = f"{time}  {event_id}  {session:8}  {project:12}  {kind:18}  {about}"
-        click.echo(event.to_json() if as_json else line.rstrip())
+        if as_json:
+            click.echo(event.to_json())
+        elif (width := screen_width()) < WIDE_SCREEN:
+            click.echo(cut(f"{time[-8:]}  {project:12}  {kind:18}  {about}".rstrip(), width))
+        else:
+            line = f"{time}  {event_id}  {session:8}  {project:12}  {kind:18}  {about}"
+            click.echo(cut(line.rstrip(), width))
 
     async def follow() -> None:
         async with open_archive(home, redis) as archive:
-            query = await _query(archive, search)
-            for event in await _latest(archive, query, lines) if lines else ():
+            query = await query_for(archive, **search)
+            for event in reversed(await latest(archive, query, lines)) if lines else ():
                 show(event)
             async with aclosing(archive.follow(query)) as arriving:
                 async for event in arriving:
@@ -134,7 +132,7 @@ def replay(
     async def requeue(report: Callable[[str], None]) -> int:
         async with open_archive(home, redis) as store:
             route = await _prepare_sink(home, store, sink, redis)
-            query = await _query(store, search)
+            query = await query_for(store, **search)
             total, page = 0, []
             async with aclosing(_by_id(store, ids) if ids else store.scan(query)) as found:
                 async for event in found:
@@ -164,35 +162,16 @@ async def _prepare_sink(home: Home, store: Store, name: str, redis: bool) -> Rou
     return route
 
 
-async def _query(archive: Archive, search: dict[str, Any]) -> Query:
-    query = Query(**search)
-    if query.session_id:
-        query.session_id = await find_session(archive, query.session_id)
-    return query
-
-
-async def _latest(archive: Archive, query: Query, limit: int) -> list[Event]:
-    found: list[Event] = []
-    async with aclosing(archive.scan(query, newest_first=True)) as matches:
-        async for event in matches:
-            found.append(event)
-            if len(found) == limit:
-                break
-    return found[::-1]
-
-
 async def _by_id(archive: Archive, ids: tuple[str, ...]) -> AsyncGenerator[Event, None]:
     for event_id in ids:
-        if (event := await archive.event(event_id)) is None:
-            raise UserError(f"no stored event has the id '{event_id}'")
-        yield event
+        yield await find_event(archive, event_id)
 
 
 def _row(event: Event) -> tuple[str, ...]:
     return (
         f"{event.time.astimezone():%b %d %H:%M:%S}",
         event.id,
-        (event.session_id or "")[:8],
+        session_label(event.session_id or ""),
         os.path.basename(event.project or ""),
         event.type,
         headline(event),

@@ -4,8 +4,8 @@ import anyio
 import click
 
 from eventbus.cli.output import ago, json_option, one_line, print_json, print_table
+from eventbus.cli.search import find_event
 from eventbus.cli.source import open_archive, redis_option
-from eventbus.errors import UserError
 from eventbus.event import Event
 from eventbus.home import Home
 from eventbus.queue.interface import Fate
@@ -23,8 +23,7 @@ def explain(home: Home, event_id: str, redis: bool, as_json: bool) -> None:
 
     async def read() -> tuple[Event, list[Fate]]:
         async with open_archive(home, redis) as store:
-            if (event := await store.event(event_id.strip().lower())) is None:
-                raise UserError(f"no stored event has the id '{event_id}'. See `eventbus events`.")
+            event = await find_event(store, event_id)
             return event, await fates_of(home, store, event)
 
     event, fates = anyio.run(read)
@@ -33,4 +32,4 @@ def explain(home: Home, event_id: str, redis: bool, as_json: bool) -> None:
         return
     click.echo(one_line(f"{event.type}, {ago(event.time)}: {headline(event)}").rstrip(": ") + "\n")
     rows = [(fate.sink, fate.state, ago(fate.at), fate.detail) for fate in fates]
-    print_table(("sink", "fate", "when", "why"), rows, "No sink is configured.")
+    print_table(("sink", "fate", "when", "why"), rows, "No sink is configured.", whole=True)

@@ -2,29 +2,30 @@
 
 import os
 from collections.abc import Callable
-from contextlib import aclosing
 from typing import Any
 
 import anyio
 import click
 
+from eventbus.cli.listing import project_option
 from eventbus.cli.output import ago, json_option, one_line, print_json, print_table, printable
+from eventbus.cli.search import latest
 from eventbus.cli.source import open_archive, redis_option
-from eventbus.errors import UserError
+from eventbus.errors import UserError, did_you_mean
 from eventbus.event import Event
 from eventbus.home import Home
 from eventbus.queue.interface import SinkStatus
 from eventbus.queue.query import Query
 from eventbus.words import count, duration
 
-_RESULT_KEYS = ("job", "ok", "exit_code", "timed_out", "seconds", "command", "output")
+_RESULT_KEYS = ("job", "ok", "exit_code", "timed_out", "seconds", "command", "output", "chain")
 _SHORT_ID = 8  # the end of an id, since its start is the time
 
 
 @click.command()
 @click.argument("which", required=False, metavar="[JOB | RUN]")
 @click.option("--failed", is_flag=True, help="Only runs that failed or timed out.")
-@click.option("--project", type=click.Path(), help="Only runs for this project folder.")
+@project_option
 @click.option("-n", "--limit", type=click.IntRange(min=1), default=20, show_default=True)
 @redis_option
 @json_option
@@ -47,10 +48,12 @@ def jobs(
         named = which in (None, run.get("job"), run.id, run.id[-_SHORT_ID:])
         return named and not (failed and run.get("ok"))
 
-    query = Query(types=["JobFinished"], project=project and os.path.abspath(project))
+    query = Query(types=["JobFinished"], project=project)
     runs, sinks = anyio.run(_read, home, redis, query, wanted, 1 if which else limit)
     if which and not runs:
-        raise UserError(f"No stored run matches '{which}'. `eventbus jobs` lists the runs.")
+        names = [sink.name for sink in sinks]
+        hint = "" if which in names else did_you_mean(which, names)
+        raise UserError(f"No stored run matches '{which}'{hint}. `eventbus jobs` lists the runs.")
     if as_json:
         print_json(_as_json(runs[0]) if which else [_as_json(run) for run in runs])
     elif which:
@@ -62,14 +65,8 @@ def jobs(
 async def _read(
     home: Home, redis: bool, query: Query, wanted: Callable[[Event], bool], limit: int
 ) -> tuple[list[Event], list[SinkStatus]]:
-    runs: list[Event] = []
     async with open_archive(home, redis) as archive:
-        async with aclosing(archive.scan(query, newest_first=True)) as stored:
-            async for run in stored:
-                if wanted(run):
-                    runs.append(run)
-                if len(runs) == limit:
-                    break
+        runs = await latest(archive, query, limit, wanted)
         return runs, [sink for sink in await archive.sinks() if sink.type == "command"]
 
 
@@ -101,6 +98,7 @@ def _print_runs(runs: list[Event], sinks: list[SinkStatus], filtered: bool) -> N
             for run in runs
         ],
         empty,
+        spare=("took", "result"),
     )
     for sink in sinks:
         if sink.backlog:

@@ -1,7 +1,9 @@
 """Tables for people, JSON for scripts."""
 
 import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -21,6 +23,9 @@ _COLOURS = {
     "red": ("failed", "dead", "broken", "fault"),
 }
 _COLOUR_OF = {word: colour for colour, words in _COLOURS.items() for word in words}
+_LONGEST_WHOLE = 1000
+_LONGEST_FIGURE = 10  # a last column no wider than this is not running text
+_LEAST_ROOM = 24
 
 
 def printable(text: str) -> str:
@@ -36,28 +41,67 @@ def print_json(value: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(value)))
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
-    """The last column is cut to fit a terminal. With no rows, `empty` says what to do."""
-    from rich.cells import cell_len, set_cell_size
+def print_table(
+    columns: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    empty: str,
+    *,
+    whole: bool = False,
+    spare: Sequence[str] = (),
+) -> None:
+    """With no rows, `empty` says what to do.
 
-    cells = [[one_line("" if cell is None else str(cell)) for cell in row] for row in rows]
+    On a narrow terminal the `spare` columns go, and text in the last column is cut or, if it must
+    be read `whole`, wrapped. If it has hardly any room, it goes below its row.
+    """
+    from rich.cells import cell_len
+
+    longest = _LONGEST_WHOLE if whole else 200
+    cells = [[one_line("" if cell is None else str(cell), longest) for cell in row] for row in rows]
     if not cells:
         click.echo(empty)
         return
-    widths = [max(map(cell_len, column)) for column in zip(columns, *cells, strict=True)]
-    if sys.stdout.isatty():
-        import shutil
+    table = [[column.upper() for column in columns], *cells]
+    *widths, last = (max(map(cell_len, column)) for column in zip(*table, strict=True))
+    shown, screen = dict(enumerate(widths)), screen_width()
 
-        used = sum(widths[:-1]) + 2 * len(widths[:-1])
-        widths[-1] = min(widths[-1], max(shutil.get_terminal_size().columns - used, 20))
+    def indent() -> int:
+        return sum(shown.values()) + 2 * len(shown)
 
-    def fit(cell: str, width: int) -> str:
-        cut = cell if cell_len(cell) <= width else set_cell_size(cell, width - 1) + "…"
-        padding = " " * (width - cell_len(cut))
-        return (click.style(cut, fg=_COLOUR_OF[cell]) if cell in _COLOUR_OF else cut) + padding
+    for name in spare:
+        if indent() - 2 > screen:
+            del shown[columns.index(name)]
+    below = last > _LONGEST_FIGURE and screen - indent() < min(last, _LEAST_ROOM)
+    margin = 4 if below else indent()
+    room = max(screen - margin, _LONGEST_FIGURE)
 
-    click.secho("  ".join(map(fit, map(str.upper, columns), widths)).rstrip(), bold=True)
-    click.echo("\n".join("  ".join(map(fit, row, widths)).rstrip() for row in cells))
+    def lines(row: list[str]) -> str:
+        lead = "".join(
+            _coloured(row[i]) + " " * (w + 2 - cell_len(row[i])) for i, w in shown.items()
+        )
+        text = textwrap.wrap(row[-1], room) if whole else [cut(row[-1], room)]
+        if below:
+            text = ["", *text] if row is not table[0] and row[-1] else []
+        first, *more = map(_coloured, text or [""])
+        return f"\n{' ' * margin}".join([(lead + first).rstrip(), *more])
+
+    click.secho(lines(table[0]), bold=True)
+    click.echo("\n".join(map(lines, cells)))
+
+
+def screen_width() -> int:
+    """A pipe has no limit."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+
+
+def cut(line: str, width: int) -> str:
+    from rich.cells import cell_len, set_cell_size
+
+    return line if cell_len(line) <= width else set_cell_size(line, width - 1) + "…"
+
+
+def _coloured(cell: str) -> str:
+    return click.style(cell, fg=_COLOUR_OF[cell]) if cell in _COLOUR_OF else cell
 
 
 @contextmanager

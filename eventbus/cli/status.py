@@ -59,7 +59,9 @@ def _stored(queue: QueueStatus) -> str:
 def _print_queue(heading: str, queue: QueueStatus) -> None:
     click.echo(heading + "\n")
     columns = ("sink", "type", "state", "waiting", "sent", "dead", "last sent", "problem")
-    print_table(columns, map(_row, queue.sinks), "No sinks.")
+    print_table(
+        columns, map(_row, queue.sinks), "No sinks.", whole=True, spare=("type", "last sent")
+    )
     if queue.warnings:
         click.echo()
     for warning in queue.warnings:

@@ -34,7 +34,8 @@ def test_every_command_has_help():
 
 def test_a_fresh_machine_says_what_to_do(bus):
     assert "eventbus install" in bus.run("status").stdout
-    assert bus.json("events") == bus.json("dead", "list") == []
+    assert bus.json("events") == bus.json("dead") == []
+    assert "it is empty" in bus.run("replay", "tasks", "--all", "--session", "", status=2).stderr
     assert "No daemon" in bus.run("stop").stdout
     bus.flush()
     assert not bus.daemons()
@@ -79,7 +80,7 @@ def test_a_dead_letter_is_explained_replayed_or_discarded(bus):
     assert "did you mean 'picky'" in bus.run("dead", "replay", "--sink", "piky", status=1).stderr
 
     (bus.root / "mended").touch()
-    bus.run("dead", "discard", second)
+    bus.run("dead", "discard", second.upper())
     assert "Queued 1 dead letter" in bus.run("dead", "replay").stdout
     eventually(lambda: "sent" in bus.run("explain", first).stdout.split("picky")[1].split("\n")[0])
     assert bus.json("dead", "list") == []

@@ -1,11 +1,13 @@
 """`eventbus doctor`"""
 
 import sys
+import textwrap
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
 import click
 
-from eventbus.cli.output import json_option, print_json, printable, progress
+from eventbus.cli.output import json_option, print_json, printable, progress, screen_width
 from eventbus.cli.source import open_archive
 from eventbus.home import Home
 from eventbus.words import count
@@ -29,7 +31,7 @@ def doctor(home: Home, as_json: bool) -> None:
 
     from eventbus.setup.doctor import examine
 
-    with progress("Checking"):
+    with progress("Checking"), redirect_stdout(sys.stderr):  # a sink may print as it loads
         findings = anyio.run(examine, home, open_archive)
     faults = sum(finding.state == "fault" for finding in findings)
     if as_json:
@@ -45,4 +47,10 @@ def _print(finding: "Finding") -> None:
     """Not a table: a cause and its fix must not be cut to fit."""
     state = click.style(f"{finding.state:<9}", fg=_COLOURS[finding.state])
     text = f"{finding.detail}\n→ {finding.fix}" if finding.fix else finding.detail
-    click.echo(f"{state}{finding.check:<8}" + printable(text).replace("\n", f"\n{_MARGIN}"))
+    width = max(screen_width() - len(_MARGIN), 20)
+    lines = [
+        part
+        for line in printable(text).split("\n")
+        for part in textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False)
+    ]
+    click.echo(f"{state}{finding.check:<8}" + f"\n{_MARGIN}".join(lines))

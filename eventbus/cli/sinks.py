@@ -168,10 +168,12 @@ def new_sink(name: str, into: Path) -> None:
         click.echo(f"Wrote {path}")
     python, folder = shlex.quote(sys.executable), shlex.quote(str((into / name).absolute()))
     click.echo(
-        f"\nInstall it beside eventbus, and test it:\n"
+        f"\nInstall it beside eventbus, with the tool that installed that:\n"
+        f"  pipx runpip eventbus install --editable {folder} pytest\n"
+        f"  uv pip install --python {python} --editable {folder} pytest\n"
         f"  {python} -m pip install --editable {folder} pytest\n"
+        f"\nTest it:\n"
         f"  {python} -m pytest {folder}\n"
-        f"If eventbus came from pipx or uv tool, use `pipx inject` or `uv tool install --with`.\n"
         f"\nThen run `eventbus stop`, so that the next daemon finds it, and add to your config:\n"
         f'  [sinks.{name}]\n  type = "{name}"\n  path = "~/{name}.log"'
     )

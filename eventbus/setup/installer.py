@@ -2,6 +2,8 @@
 
 import compileall
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,6 +52,7 @@ class Plan:
 
 def plan_install(home: Home, path: Path, edits: Edits, stated_version: str | None) -> Plan:
     """A stated version holds for later installs too, until "auto" is stated."""
+    before = SettingsFile.read(path)
     earlier = read_installs(home).get(path.resolve())
     stated = stated_version or (earlier.client_version if earlier else None)
     stated = None if stated == "auto" else stated
@@ -61,16 +64,17 @@ def plan_install(home: Home, path: Path, edits: Edits, stated_version: str | Non
     config = prepare_config(home.config, edits)
     hooks = wanted_hooks(home, config.settings)
     left_out = unknown_events((hook.event for hook in hooks), version)
-    before = SettingsFile.read(path)
     after = before.with_hooks([hook for hook in hooks if hook.event not in left_out])
     record = Install(_without_hooks(before, earlier).text, stated)
     return Plan(Change(before, after), config, record, version, left_out)
 
 
 def carry_out_install(home: Home, plan: Plan) -> None:
-    home.create()
+    with _writing(home.root, "EVENTBUS_HOME"):
+        home.create()
     if plan.config.text != plan.config.old_text:
-        write_atomically(home.config.resolve(), plan.config.text.encode())
+        with _writing(home.config, "EVENTBUS_CONFIG"):
+            write_atomically(home.config.resolve(), plan.config.text.encode())
     # Without bytecode, a hook that cannot write to its package compiles itself on every run.
     compileall.compile_dir(Path(eventbus.hook.__file__).parent, quiet=2)
     apply_settings(home, plan.config.settings.approvals)
@@ -100,6 +104,16 @@ def backup_path(home: Home, path: Path) -> Path:
     """In the state folder: settings can hold secrets, and a project's folder gets committed."""
     digest = hashlib.sha256(bytes(path.resolve())).hexdigest()[:8]
     return home.root / "setup" / f"{digest}-{path.name}"
+
+
+@contextmanager
+def _writing(path: Path, override: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"cannot write {path}: {error.strerror}. {override} can name another place."
+        ) from None
 
 
 def _save(home: Home, change: Change) -> None:

@@ -6,13 +6,15 @@ from pathlib import Path
 import anyio
 import msgspec
 import pytest
+from click.testing import CliRunner
 
 import eventbus
+from eventbus.cli import main
 from eventbus.home import Home
 from eventbus.queue.redis import RedisQueue
 from eventbus.registration.command import hook_command
 from eventbus.settings import load_settings
-from eventbus.setup.doctor import storage
+from eventbus.setup.doctor import delivery, storage
 from eventbus.setup.doctor.hooks import check_hooks, check_switches
 from tests.receiver import Answer, Receiver
 from tests.redis_server import RedisServer
@@ -190,3 +192,23 @@ def test_redis_without_persistence_without_a_worker_and_out_of_reach(bus, cli):
     found = doctor(cli)
     assert "Check the server and [redis] url" in found
     assert server.password not in found
+
+
+def test_a_sink_that_only_the_daemon_refuses_is_a_fault(bus, cli):
+    bus.configure(job := '[sinks.lint]\ntype = "command"\ncommand = ["true"]\n')
+    cli("install")
+    assert doctor(cli, status=0) == ""
+
+    bus.configure(job + 'tools = ["Edit"]')  # the daemon runs on with the last good options
+
+    assert "`tools` and `paths` never match Stop" in doctor(cli)
+
+
+def test_a_sink_that_prints_and_hangs_as_it_loads_is_named(bus, cli, monkeypatch):
+    monkeypatch.setattr(delivery, "IMPORT_SECONDS", 0.2)
+    (bus.root / "slow.py").write_text("import time\nprint('hello')\ntime.sleep(3)")
+    bus.configure(f'[sinks.slow]\ntype = "{bus.root}/slow.py"')
+
+    result = CliRunner().invoke(main, ["doctor", "--json"])
+
+    assert "sinks.slow: its import did not end" in troubles(json.loads(result.stdout))

@@ -268,3 +268,13 @@ def test_install_replaces_a_running_daemon_and_uninstall_stops_it(bus):
     assert eventually(lambda: client.daemon_pid(bus.home)) != old
     bus.run("uninstall")
     assert not client.is_running(bus.home)
+
+
+def test_a_link_to_itself_and_a_place_that_cannot_be_written_are_named(bus, cli, settings):
+    settings.symlink_to(settings)
+    assert f"cannot read {settings}" in cli("install", status=1)
+
+    settings.unlink()
+    bus.home.root.write_text("a file")
+    assert f"cannot write {bus.home.root}: File exists. EVENTBUS_HOME" in cli("install", status=1)
+    assert not settings.exists()

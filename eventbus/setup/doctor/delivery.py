@@ -3,33 +3,51 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager
 from datetime import UTC, datetime
+from functools import partial
 
-from eventbus.errors import UserError
+import anyio
+
+from eventbus.dispatch.isolation import run_in_thread
+from eventbus.errors import UserError, describe
 from eventbus.home import Home
 from eventbus.plugins import load_sink
-from eventbus.queue.interface import Archive, QueueUnavailable, SinkStatus
+from eventbus.queue.config_record import recall_record
+from eventbus.queue.interface import QueueUnavailable, SinkStatus, Store
 from eventbus.settings import Settings
 from eventbus.setup.doctor.finding import Finding
 from eventbus.status import LOSSES
 from eventbus.words import count, duration, size
 
-OpenArchive = Callable[[Home, bool], AbstractAsyncContextManager[Archive]]
+IMPORT_SECONDS = 15
+OpenArchive = Callable[[Home, bool], AbstractAsyncContextManager[Store]]
 
 
-def check_sinks(home: Home, settings: Settings) -> list[Finding]:
+async def check_sinks(home: Home, settings: Settings) -> list[Finding]:
     """Only the host's: a worker's sinks may need packages and secrets that are not here."""
     faults, sinks = [], settings.sinks_on("host")
     for name, sink in sinks.items():
         try:
-            load_sink(name, sink)
-        except UserError as error:
+            with anyio.move_on_after(IMPORT_SECONDS) as importing:
+                await run_in_thread(partial(load_sink, name, sink))
+            if importing.cancelled_caught:
+                raise UserError(f"sinks.{name}: its import did not end in {IMPORT_SECONDS} s")
+        except Exception as error:  # it runs the sink's validators
             fix = f"Mend it in {home.config}. The sink's events wait meanwhile."
-            faults.append(Finding("config", "fault", str(error), fix))
+            faults.append(Finding("config", "fault", describe(error), fix))
     if settings.redis.url is None and (stranded := settings.sinks_on("workers")):
         detail = f"no event reaches {', '.join(stranded)}: only Redis leads to workers"
         fix = f"Run `eventbus install --redis URL`, or take run_on out of {home.config}."
         faults.append(Finding("config", "fault", detail, fix))
     return faults or [Finding("config", "ok", f"{home.config}: {', '.join(sinks) or 'no sinks'}")]
+
+
+async def daemon_faults(home: Home, open_archive: OpenArchive) -> list[Finding]:
+    """What only the daemon finds, as it builds each sink and has an environment of its own."""
+    async with open_archive(home, False) as store:
+        record = await recall_record(store)
+    fix = "Mend it. If you have, run `eventbus stop`: the next daemon loads everything anew."
+    faults = record.faults if record.stamp == home.config_stamp() else []
+    return [Finding("config", "fault", fault, fix) for fault in faults]
 
 
 async def check_queue(home: Home, open_archive: OpenArchive, *, redis: bool) -> list[Finding]:

@@ -24,7 +24,7 @@ from eventbus.privacy.redact import Redactor
 from eventbus.privacy.scrub import Scrubber
 from eventbus.queue.sqlite import SqliteQueue
 from eventbus.settings.model import SinkSettings
-from eventbus.sink import Sink
+from eventbus.sink import Sink, Skip
 
 __all__ = ["Conversation", "SinkRunner", "make_event"]
 
@@ -78,7 +78,7 @@ class SinkRunner:
         self.raised: list[Event] = []
         #: The events that it holds back, or whose send raised. The next `send` offers them again.
         self.waiting: list[Event] = []
-        #: Event id -> why its filter, `refusal` or `plan` kept that event from being sent.
+        #: Event id -> why its filter, `refusal`, `plan` or a `Skip` kept it from being sent.
         self.skipped: dict[str, str] = {}
 
     def __enter__(self) -> Self:
@@ -108,7 +108,7 @@ class SinkRunner:
         return [text for (to, _), text in self._recorder.notes.items() if to == session_id]
 
     def send(self, *events: Event) -> None:
-        """Deliver events that arrive together. What the sink raises, this raises.
+        """Deliver events that arrive together. This raises what the sink does, but for `Skip`.
 
         If its `plan` holds some until a later time, the `now` that it is given skips ahead.
         """
@@ -157,7 +157,10 @@ class SinkRunner:
             self.skipped |= {event_id: why for event_id, (_, why) in plan.drop.items()}
             self.waiting = [event for event in self.waiting if event.id not in plan.drop]
             if batches := [batch for batch in plan.send if batch]:
-                await self._runner.send(batches[0])
+                try:
+                    await self._runner.send(batches[0])
+                except Skip as why:
+                    self.skipped |= {event.id: str(why) for event in batches[0]}
                 for event in batches[0]:
                     self.waiting.remove(event)
             elif plan.again_at:

@@ -107,10 +107,13 @@ def test_a_job_on_files_does_not_run_without_one(project, chat):
     (project / "gone.py").unlink()
 
     with SinkRunner(CommandSink, command=["true", "{files}"]) as runner:
-        runner.send(nothing_changed, chat.event("Stop"))
+        runner.send(nothing_changed, gone := chat.event("Stop"))
 
     assert (runner.raised, runner.waiting) == ([], [])
-    assert list(runner.skipped) == [nothing_changed.id]
+    assert runner.skipped == {
+        nothing_changed.id: "no file that the job is for was changed",
+        gone.id: "none of its files exists in the project",
+    }
 
 
 @pytest.mark.parametrize(("placeholder", "runs"), [("{files}", 1), ("{file}", 2)])

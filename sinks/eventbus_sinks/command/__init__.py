@@ -9,7 +9,7 @@ from pathlib import Path
 
 import anyio
 
-from eventbus import Bus, Event, Plan, Session, Sink, State
+from eventbus import Bus, Event, Plan, Session, Sink, Skip, State
 from eventbus.errors import UserError
 from eventbus.words import clip, duration
 from eventbus_sinks.command import feedback, inputs, process
@@ -19,6 +19,7 @@ from eventbus_sinks.command.schedule import key_of, plan_runs
 
 OUTPUT_LIMIT = 8000
 _COMMAND_LIMIT = 500
+_NOT_UNATTENDED = "only_unattended: the session is not known to be unattended"
 
 
 class CommandSink(Sink):
@@ -65,7 +66,7 @@ class CommandSink(Sink):
         if options.only_finished and not (event.type == "Stop" and session and session.finished):
             return "only_finished: this is not the Stop that finishes a request"
         if options.only_unattended and session and session.attended is not False:
-            return "only_unattended: the session is not known to be unattended"
+            return _NOT_UNATTENDED
         if options.for_one_file and not event.path:
             return "the event names no file"
         known = event.path or session  # or else the session is looked up when the job is due
@@ -92,13 +93,12 @@ class CommandSink(Sink):
         if options.only_unattended:
             causes = [(event, one) for event, one in causes if one and one.attended is False]
         if not causes:
-            return
+            raise Skip(_NOT_UNATTENDED)
         last, session = causes[-1]
         named = [file for cause in causes for file in inputs.named_files(*cause, options)]
         files = await anyio.to_thread.run_sync(inputs.present_in, last.project, named)
         if options.needs_files and not files:
-            self.log.info("no run for event %s: none of its files is in the project", last.id)
-            return
+            raise Skip("none of its files exists in the project")
 
         folder = str(options.folder or last.project)
         job = process.Job(

@@ -1,13 +1,12 @@
 """`eventbus doctor`"""
 
 import sys
-import textwrap
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
 import click
 
-from eventbus.cli.output import json_option, print_json, printable, progress, screen_width
+from eventbus.cli.output import json_option, print_json, progress, wrap
 from eventbus.cli.source import open_archive
 from eventbus.home import Home
 from eventbus.words import count
@@ -47,10 +46,4 @@ def _print(finding: "Finding") -> None:
     """Not a table: a cause and its fix must not be cut to fit."""
     state = click.style(f"{finding.state:<9}", fg=_COLOURS[finding.state])
     text = f"{finding.detail}\n→ {finding.fix}" if finding.fix else finding.detail
-    width = max(screen_width() - len(_MARGIN), 20)
-    lines = [
-        part
-        for line in printable(text).split("\n")
-        for part in textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False)
-    ]
-    click.echo(f"{state}{finding.check:<8}" + f"\n{_MARGIN}".join(lines))
+    click.echo(f"{state}{finding.check:<8}" + f"\n{_MARGIN}".join(wrap(text, len(_MARGIN))))

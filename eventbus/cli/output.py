@@ -100,6 +100,13 @@ def cut(line: str, width: int) -> str:
     return line if cell_len(line) <= width else set_cell_size(line, width - 1) + "…"
 
 
+def wrap(text: str, margin: int) -> list[str]:
+    """Lines that fit beside the margin. A path or an option stays in one piece, to be copied."""
+    width = max(screen_width() - margin, _LEAST_ROOM)
+    wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+    return [part for line in printable(text).split("\n") for part in wrapper.wrap(line)]
+
+
 def _coloured(cell: str) -> str:
     return click.style(cell, fg=_COLOUR_OF[cell]) if cell in _COLOUR_OF else cell
 

@@ -5,21 +5,24 @@ from datetime import UTC, datetime
 import anyio
 import click
 
-from eventbus.cli.output import ago, json_option, print_json, print_table, printable
+from eventbus.cli.output import ago, json_option, print_json, print_table, wrap
 from eventbus.cli.source import open_archive, redis_option
 from eventbus.errors import UserError
 from eventbus.home import Home
 from eventbus.queue.interface import SinkStatus
-from eventbus.status import QueueStatus, Status, host_status, queue_status
+from eventbus.status import QueueStatus, Status, dismiss_losses, host_status, queue_status
 from eventbus.words import duration, size
 
 
 @click.command()
+@click.option("--dismiss", is_flag=True, help="Tell no more of the events lost or refused so far.")
 @redis_option
 @json_option
 @click.pass_obj
-def status(home: Home, redis: bool, as_json: bool) -> None:
+def status(home: Home, dismiss: bool, redis: bool, as_json: bool) -> None:
     """Show the daemon, each sink's backlog, and faults."""
+    if dismiss:
+        anyio.run(_dismiss, home)
     found = anyio.run(_shared_status if redis else _status, home)
     if as_json:
         print_json(found)
@@ -34,6 +37,11 @@ def status(home: Home, redis: bool, as_json: bool) -> None:
             _print_queue(f"\nRedis   {_stored(found.redis)}", found.redis)
     else:
         _print_queue(f"Redis   {_stored(found)}", found)
+
+
+async def _dismiss(home: Home) -> None:
+    async with open_archive(home, redis=False) as store:
+        await dismiss_losses(store)
 
 
 async def _status(home: Home) -> Status:
@@ -65,7 +73,8 @@ def _print_queue(heading: str, queue: QueueStatus) -> None:
     if queue.warnings:
         click.echo()
     for warning in queue.warnings:
-        click.echo(click.style("Note: ", fg="yellow") + printable(warning))
+        text = "\n      ".join(wrap(warning, margin=6))
+        click.echo(click.style("Note: ", fg="yellow") + text)
 
 
 def _row(sink: SinkStatus) -> tuple[object, ...]:

@@ -201,6 +201,7 @@ def test_a_sink_that_only_the_daemon_refuses_is_a_fault(bus, cli):
 
     bus.configure(job + 'tools = ["Edit"]')  # the daemon runs on with the last good options
 
+    assert "`tools` and `paths` never match Stop" in cli("status")
     assert "`tools` and `paths` never match Stop" in doctor(cli)
 
 
@@ -212,3 +213,16 @@ def test_a_sink_that_prints_and_hangs_as_it_loads_is_named(bus, cli, monkeypatch
     result = CliRunner().invoke(main, ["doctor", "--json"])
 
     assert "sinks.slow: its import did not end" in troubles(json.loads(result.stdout))
+
+
+def test_losses_are_told_until_they_are_dismissed_and_new_ones_again(bus, cli):
+    cli("install")
+    for number, told in ((2, "2 events could not be parsed"), (1, "1 event could not be parsed")):
+        bus.play([b"not JSON"] * number)
+        cli("flush")
+        assert told in cli("status")
+        assert told in doctor(cli, status=0)
+
+        assert "parsed" not in cli("status", "--dismiss") + doctor(cli, status=0)
+
+    assert json.loads(cli("status", "--json"))["counters"]["unreadable"] == 3

@@ -15,7 +15,7 @@ from eventbus.queue.config_record import recall_record
 from eventbus.queue.interface import QueueUnavailable, SinkStatus, Store
 from eventbus.settings import Settings
 from eventbus.setup.doctor.finding import Finding
-from eventbus.status import LOSSES
+from eventbus.status import LOSSES, new_losses
 from eventbus.words import count, duration, size
 
 IMPORT_SECONDS = 15
@@ -55,17 +55,17 @@ async def check_queue(home: Home, open_archive: OpenArchive, *, redis: bool) -> 
     try:
         async with open_archive(home, redis) as archive:
             sinks, totals = await archive.sinks(), await archive.totals()
+            losses = await new_losses(archive, totals)
     except (UserError, QueueUnavailable, OSError) as error:
         where = "the server and [redis] url" if redis else home.database
         return [Finding(check, "fault", str(error), f"Check {where}. Events wait meanwhile.")]
 
     findings = [finding for sink in sinks for finding in _check_sink(sink, check)]
     findings += [Finding(check, "warning", warning) for warning in totals.warnings]
-    findings += [
-        Finding(check, "warning", f"{count(number, 'event')} {what}", fix.format(home=home))
-        for name, (what, fix) in LOSSES.items()  # they never go back to zero, so they are no fault
-        if (number := totals.counters.get(name))
-    ]
+    for name, number in losses.items():  # they are in the past, so they are no fault
+        what, fix = LOSSES[name]
+        fix = f"{fix.format(home=home)} `eventbus status --dismiss` clears this."
+        findings.append(Finding(check, "warning", f"{count(number, 'event')} {what}", fix))
     if not redis and home.damaged.exists():
         detail = "a damaged database was set aside, and a new one begun"
         findings.append(Finding(check, "warning", detail, f"Delete {home.damaged} once seen."))

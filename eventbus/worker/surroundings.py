@@ -9,13 +9,13 @@ from eventbus.hook.shim import new_id
 from eventbus.intake.envelope import time_of
 from eventbus.intake.normalize import normalize
 from eventbus.privacy.scrub import Scrubber
-from eventbus.queue.interface import Queue
+from eventbus.queue.redis import RedisQueue
 
 log = logging.getLogger("eventbus.worker")
 
 
 class WorkerSurroundings:
-    def __init__(self, home: Home, queue: Queue, scrubber: Scrubber) -> None:
+    def __init__(self, home: Home, queue: RedisQueue, scrubber: Scrubber) -> None:
         self._home, self._queue, self._scrubber = home, queue, scrubber
         self._told_of_notes: set[str] = set()
 
@@ -35,7 +35,7 @@ class WorkerSurroundings:
             data=self._scrubber.scrub(raised.type, raised.data),
             nested=about.nested,
         )
-        await self._queue.append([event])
+        await self._queue.append([event], even_if_full=True)  # or its sink could never drain
 
     def leave_note(self, sink: str, session_id: str, key: str, text: str) -> None:
         if text and sink not in self._told_of_notes:

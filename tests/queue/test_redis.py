@@ -7,8 +7,9 @@ import anyio
 import pytest
 
 from eventbus import Session
-from eventbus.queue.interface import QueueUnavailable, SubscriptionLost
+from eventbus.queue.interface import Problem, QueueUnavailable, SubscriptionLost
 from eventbus.queue.redis import RedisQueue, retention
+from eventbus.queue.redis import queue as writing
 from eventbus.queue.redis import server as connection
 from eventbus.queue.redis.retention import trim
 from tests.queue.contract import (
@@ -100,11 +101,13 @@ async def test_an_id_is_stored_once(queue):
     assert await found(queue) == [first, second]
 
 
-async def test_the_first_sinks_get_what_came_before_them(queue):
+async def test_the_first_sinks_get_what_came_before_them(queue, server):
     await queue.append(early := make_events(2))
     assert "no worker" in (await queue.totals()).warnings[0]
     await trim(queue.server, days=AT_ONCE, megabytes=0)
-    await queue.enrol_all({"a": "file", "b": "file"})
+    await queue.enrol("a", "file")
+    await queue.enrol("b", "file")  # on another worker, which starts a moment later
+    server.client.hincrby("{eventbus}:v1:meta", "open_until", -60_000)
     await queue.enrol_all({"b": "file", "late": "file"})
     assert [sink.backlog for sink in await queue.sinks()] == [2, 2, 0]
     async with queue.subscribe("b", everything) as subscription:
@@ -184,6 +187,26 @@ async def test_a_restart_misses_nothing_that_is_appended_after_it(brief, server,
     assert (other.type, other.backlog) == ("webhook", 4 if keep_data else 2)
 
 
+async def test_after_a_loss_of_data_a_fresh_workers_sink_misses_nothing(brief, server):
+    server.client.flushall()
+    await brief.restore()
+    await brief.append(make_events(2))
+    async with RedisQueue.open(server.settings()) as fresh:
+        await fresh.enrol("b", "file")
+        server.client.hincrby("{eventbus}:v1:meta", "open_until", -86_400_000)
+        await fresh.enrol("late", "file")
+    assert [sink.backlog for sink in await brief.sinks()] == [2, 2, 0]
+
+
+async def test_the_next_holder_sits_out_a_pause(brief):
+    await brief.append([make_event()])
+    async with brief.subscribe("a", everything, exclusive=True):
+        now = datetime.now(UTC)
+        await brief.report("a", Problem("HTTP 429", now, retry_at := now + timedelta(seconds=0.3)))
+    async with brief.subscribe("a", everything, exclusive=True):
+        assert datetime.now(UTC) > retry_at - timedelta(milliseconds=5)
+
+
 async def test_a_sink_that_is_retired_under_a_worker_does_not_start_over(brief, server):
     await brief.append(make_events(2))
     async with RedisQueue.open(server.settings()) as operator:
@@ -234,6 +257,29 @@ async def test_the_size_cap_takes_the_oldest_and_says_when_it_cannot(queue):
     assert (await queue.totals()).warnings == []
 
 
+async def test_dead_letters_go_only_for_the_size_cap_and_are_counted(queue):
+    await queue.enrol("a", "file")
+    await queue.append(events := make_events(30, text="x" * 99_000))
+    async with queue.subscribe("a", everything) as subscription:
+        _, *claimed = await claim(subscription, 30)
+        await settle(subscription, claimed[:20], "dead", "HTTP 404")
+        await settle(subscription, claimed[20:])
+        await trim(queue.server, days=1, megabytes=1)
+    assert await found(queue) == [events[0], *events[12:21]]
+    assert (await queue.totals()).counters == {"expired": 9, "overflowed": 11}
+    assert (await status_of(queue, "a")).dead == 9
+
+
+async def test_a_bus_that_nobody_drains_stops_growing(queue, server, monkeypatch):
+    monkeypatch.setattr(writing, "CEILING_BYTES", 1000)
+    await queue.append([make_event(text="x" * 1000)])
+    assert "no worker has delivered" in await refusal_of(server.settings())
+    await queue.append([make_event()], even_if_full=True)
+    await trim(queue.server, days=1, megabytes=1)  # a larger cap raises the ceiling
+    await queue.append([make_event()])
+    assert (await queue.totals()).events == 3
+
+
 async def test_sessions_expire_by_age_and_number(queue, monkeypatch):
     def summary(id, days):
         at = datetime.now(UTC) - timedelta(days=days)
@@ -256,7 +302,8 @@ async def test_a_full_server_refuses_events_and_still_drains(queue, server):
     assert "When it is full" in (await queue.totals()).warnings[0]
     async with queue.subscribe("a", everything) as subscription:
         await queue.state("a").set("told", True)
-        await settle(subscription, await claim(subscription, 100))
+        await queue.append([make_event("JobFinished")], even_if_full=True)
+        await settle(subscription, await claim(subscription, 101))
     await trim(queue.server, days=30, megabytes=500)
     assert 0 < (await queue.totals()).events < 100
     await queue.append([event := make_event()])

@@ -73,12 +73,14 @@ class RedisArchive:
 
     async def totals(self) -> Totals:
         server = self.server
-        meta = await server.call("HMGET", server.key("meta"), "bytes", "expired", "cap")
-        stored, expired, cap = (int(value or 0) for value in meta)
+        fields = await server.call("HGETALL", server.key("meta"))
+        meta = {name.decode(): int(value) for name, value in fields.items()}
+        stored, cap = meta.get("bytes", 0), meta.get("cap", 0)
+        counters = {name: meta[name] for name in ("expired", "overflowed") if name in meta}
         events = await server.call("XLEN", server.key("work"))
         enrolled = await server.call("EXISTS", server.key("sinks"))
         warnings = warnings_about(await server.info(), stored, cap, bool(enrolled))
-        return Totals(events, stored, {"expired": expired} if expired else {}, warnings)
+        return Totals(events, stored, counters, warnings)
 
     async def session(self, session_id: str) -> Session | None:
         body = await self.server.call("HGET", self.server.key("sessions"), session_id)

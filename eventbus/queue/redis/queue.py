@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
 from itertools import chain
 from typing import Self
 
@@ -21,6 +22,8 @@ from eventbus.settings.redis import RedisConnection
 
 #: Small enough to go up a slow line before the reply is given up on.
 APPEND_BYTES = 256_000
+#: A bus takes no more events once it holds this much, and twice the workers' cap.
+CEILING_BYTES = 1_000_000_000
 LEAVE_SECONDS = 2
 
 
@@ -42,8 +45,9 @@ class RedisQueue(RedisArchive):
         async with open_server(settings) as server:
             yield cls(server, settings.lease)
 
-    async def append(self, events: Sequence[Event]) -> None:
+    async def append(self, events: Sequence[Event], *, even_if_full: bool = False) -> None:
         """A long list goes in parts. An id is stored once, so the whole can be tried again."""
+        script, ceiling = ("append_anyway", 2**53) if even_if_full else ("append", CEILING_BYTES)
         part: list[Argument] = []
         sessions: dict[str, Session] = {}
         room = APPEND_BYTES
@@ -53,7 +57,7 @@ class RedisQueue(RedisArchive):
                 sessions[event.session.id] = event.session
             if (room := room - len(body)) <= 0 or number % PAGE == 0 or number == len(events):
                 summaries = chain.from_iterable(map(_summary, sessions.values()))
-                await self.server.run("append", len(part) // 2, *part, *summaries)
+                await self.server.run(script, ceiling, len(part) // 2, *part, *summaries)
                 part, sessions, room = [], {}, APPEND_BYTES
 
     async def enrol(self, sink: str, type: str) -> None:
@@ -103,8 +107,12 @@ class RedisQueue(RedisArchive):
             await self.server.run("report", sink)
             return
         self.reported[sink] += 1
-        retry_at = problem.retry_at.isoformat() if problem.retry_at else ""
-        await self.server.run("report", sink, problem.cause, problem.since.isoformat(), retry_at)
+        retry_at, pause = "", 0
+        if problem.retry_at:  # the pause is a span, since the workers' clocks may differ
+            retry_at = problem.retry_at.isoformat()
+            pause = int((problem.retry_at - datetime.now(UTC)).total_seconds() * 1000)
+        since = problem.since.isoformat()
+        await self.server.run("report", sink, problem.cause, since, retry_at, pause)
 
     def state(self, sink: str) -> RedisState:
         return RedisState(self.server, sink)

@@ -11,16 +11,18 @@ CROWDED = 0.8
 
 
 async def trim(server: Server, *, days: float, megabytes: float) -> None:
-    """Only settled events go. What is owed to a sink, or is its dead letter, always stays."""
+    """What is owed to a sink always stays. Dead letters go last, and only for the size cap."""
     age, cap = int(days * 86_400_000), int(megabytes * 1e6)
     while await server.run("expire", age, MAX_SESSIONS, cap):
         pass
+    history = cap
     if _is_crowded(await server.info()):
         stored = int(await server.call("HGET", server.key("meta"), "bytes") or 0)
-        cap = min(cap, stored * 3 // 4)
-    after = b"0-0"
-    while after := await server.run("trim", after, age, cap):
-        pass
+        history = min(cap, stored * 3 // 4)
+    for limit, take_dead in ((history, 0), (cap, 1)):
+        after = b"0-0"
+        while after := await server.run("trim", after, age, limit, take_dead):
+            pass
 
 
 def warnings_about(info: dict[str, Any], stored: int, cap: int, enrolled: bool) -> list[str]:
@@ -50,7 +52,7 @@ def warnings_about(info: dict[str, Any], stored: int, cap: int, enrolled: bool) 
     elif cap and stored > cap * 1.1:  # it is a little over between two trims
         warnings.append(
             f"Redis holds more than the cap of {size(cap)}. Only a running worker trims, and never"
-            " a backlog or a dead letter. To drop a sink: eventbus retire SINK --redis"
+            " a backlog. To drop a sink: eventbus retire SINK --redis"
         )
     return warnings
 

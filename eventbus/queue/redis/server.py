@@ -35,6 +35,7 @@ def _read_scripts() -> dict[str, str]:
         for path in (files(__package__) / "lua").iterdir()
     }
     common = texts.pop("common")
+    texts["append_anyway"] = texts["append"].replace("#!lua", "#!lua flags=allow-oom", 1)
     return {name: text.replace("\n", f"\n{common}\n", 1) for name, text in texts.items()}
 
 
@@ -95,6 +96,8 @@ def _explain(error: Exception) -> str:
             return "what answers at [redis] url is not Redis"
         case exceptions.ResponseError() if "near '#'" in str(error):
             return "this Redis is too old: version 7 or later is needed"
+        case exceptions.ResponseError() if str(error).startswith("FULL"):
+            return "Redis is full of events that no worker has delivered"
         case exceptions.ResponseError():
             return f"Redis said: {str(error).partition(' script: ')[0]}"
     match error.__context__ or error:  # the client's own text has the address in it

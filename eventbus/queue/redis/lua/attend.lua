@@ -28,9 +28,11 @@ if may_dismiss then
   end
 end
 
-local holder, last_sent = unpack(call('HMGET', key('sink', sink), 'holder', 'last_sent'))
+local holder, last_sent, resume =
+  unpack(call('HMGET', key('sink', sink), 'holder', 'last_sent', 'resume'))
 if role == 'sharing' or holder == me then return 1 end
 if role == 'holding' or (holder and call('ZSCORE', leases, holder)) then return 0 end
-if math.abs(time - (last_sent or 0)) < interval then return 0 end
+-- The next holder keeps the rate, and sits out the pause that the last one was in.
+if math.abs(time - (last_sent or 0)) < interval or time < tonumber(resume or 0) then return 0 end
 call('HSET', key('sink', sink), 'holder', me)
 return 1

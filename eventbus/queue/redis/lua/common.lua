@@ -7,12 +7,12 @@
 --                         Claims carry no body, so a worker fetches each once for all its sinks.
 --   ids           hash    event id -> entry id
 --   bell          stream  one entry, replaced whenever there may be something to claim
---   meta          hash    appended, bytes, expired, cap
+--   meta          hash    appended, bytes, expired, overflowed, cap, open_until
 --   sessions      hash    session id -> summary
 --   active        zset    session id, by the time of its summary
 --   sinks         hash    sink -> type
 --   retired       set     sinks
---   sink:SINK     hash    joined, sent, last_sent, holder, cause, since, retry_at
+--   sink:SINK     hash    joined, sent, last_sent, holder, cause, since, retry_at, resume
 --   leases:SINK   zset    consumer, by the end of its lease
 --   fates:SINK    hash    entry id -> "state time detail"
 --   dead:SINK     zset    entry ids, in the stream's order

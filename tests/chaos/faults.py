@@ -3,6 +3,7 @@
 import signal
 import sqlite3
 from contextlib import closing, contextmanager, suppress
+from random import Random
 
 import psutil
 
@@ -16,6 +17,7 @@ class Faults:
     def __init__(self, system, traffic, random):
         self._system, self._traffic, self._random = system, traffic, random
         self._machine = system.machine
+        self._aim = Random(random.random())  # how often it is drawn from depends on timing
 
     def lasting(self):
         return {
@@ -89,8 +91,8 @@ class Faults:
         flag.unlink()
 
     def _victim(self):
-        role, processes = self._random.choice(list(self._system.processes().items()))
-        return role, processes[self._random.randrange(12) % len(processes)] if processes else None
+        role, processes = self._aim.choice(list(self._system.processes().items()))
+        return role, self._aim.choice(processes) if processes else None
 
     def _shift_clock(self, seconds):
         self._traffic.finish_burst()

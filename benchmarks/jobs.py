@@ -38,6 +38,10 @@ class Probe(Sink):
 
 
 def run() -> list[Row]:
+    return [*_beside_a_job("low"), *_beside_a_job("idle")]  # the default, and the lowest
+
+
+def _beside_a_job(priority: str) -> list[Row]:
     with sandbox() as bus:
         probe = bus.root / "probe.py"
         probe.write_text(_PROBE.format(log=str(bus.root / "arrivals")))
@@ -50,6 +54,7 @@ def run() -> list[Row]:
             type = "command"
             command = {json.dumps([sys.executable, "-c", _JOB])}
             events = ["Stop"]
+            priority = "{priority}"
         """)
         _sample(bus, seconds=2)  # starts the daemon and warms it
         idle: list[tuple[float, float]] = []
@@ -64,7 +69,7 @@ def run() -> list[Row]:
 
     return [
         compare(
-            f"{what} while a {JOB_SECONDS} s job runs",
+            f"{what} while a {JOB_SECONDS} s job of {priority} priority runs",
             statistics.median(sample[index] for sample in busy),
             "no job",
             statistics.median(sample[index] for sample in idle),

@@ -52,6 +52,7 @@ services:
     healthcheck:
       <<: *health
       interval: 2s
+      start_period: 3m # it refuses commands while it reads a large append-only file
       test: [CMD, redis-cli, -e, -p, "6379", ping]
 
   worker:

@@ -22,13 +22,20 @@ def mute(home: Home, span: str | None, redis: bool) -> None:
 
     What happens meanwhile is not announced later. With no argument, show what is muted.
     """
+    from eventbus.plugins import load_class
     from eventbus.settings import SinkSettings, load_settings
+    from eventbus_sinks.notify import Notifier
     from eventbus_sinks.notify.silence import muted_until, set_mute
+    from eventbus_sinks.webhook import WebhookSink
 
     def notifies(sink: SinkSettings) -> bool:
-        if sink.type.lower() == "webhook":
+        try:
+            cls = load_class(sink.type)
+        except UserError:  # one broken sink must not keep the others talking
+            return False
+        if issubclass(cls, WebhookSink):
             return (sink.model_extra or {}).get("format") == "messages"
-        return sink.type.lower() in ("slack", "teams", "discord", "desktop", "apprise")
+        return issubclass(cls, Notifier)
 
     now = datetime.now(UTC)
     until = None if span is None or span.strip().lower() == "off" else now + _parse(span)

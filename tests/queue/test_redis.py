@@ -207,6 +207,15 @@ async def test_the_next_holder_sits_out_a_pause(brief):
         assert datetime.now(UTC) > retry_at - timedelta(milliseconds=5)
 
 
+async def test_a_problem_leaves_with_its_worker_if_others_share_the_sink(brief, server):
+    await brief.append([make_event()])
+    async with brief.subscribe("a", everything), RedisQueue.open(server.settings()) as other:
+        async with other.subscribe("a", everything):
+            await other.report("a", Problem("no route", now := datetime.now(UTC), now))
+            assert (await status_of(brief, "a")).problem
+        assert (await status_of(brief, "a")).problem is None
+
+
 async def test_a_sink_that_is_retired_under_a_worker_does_not_start_over(brief, server):
     await brief.append(make_events(2))
     async with RedisQueue.open(server.settings()) as operator:

@@ -1,14 +1,36 @@
-"""Real workers for a test. They end with their sandbox."""
+"""Real workers for a test, which end with their sandbox, and a quick way to run commands."""
 
+import json
 import re
 import sys
 from itertools import count
 
 import httpx
+from click.testing import CliRunner
 
+from eventbus.cli import main
+from tests.redis_server import PASSWORD
 from tests.sandbox import eventually
 
 _numbers = count()
+
+
+def command(sandbox, *args, input=None, env=None, status=0):
+    """Run `eventbus` in this process, which spares its imports. Returns all that it printed."""
+    env = sandbox.env | (env or {})
+    result = CliRunner().invoke(main, args, input, env, catch_exceptions=False)
+    assert status in (None, result.exit_code), result.output
+    assert PASSWORD not in result.output
+    return result.output
+
+
+def listed(sandbox, *args):
+    return json.loads(command(sandbox, *args, "--json"))
+
+
+def emit(sandbox, payloads, *options, status=0):
+    text = "\n".join(map(json.dumps, payloads))
+    return sandbox.run("emit", *options, input=text, status=status).stderr
 
 
 class WorkerProcess:
@@ -47,7 +69,9 @@ class WorkerProcess:
 
     def get(self, path):
         port = self.said(r"on port (\d+)")[1]
-        return httpx.get(f"http://127.0.0.1:{port}{path}", trust_env=False)
+        return httpx.get(
+            f"http://127.0.0.1:{port}{path}", trust_env=False, verify=False
+        )  # no TLS to set up
 
     def kill(self):
         self.process.kill()

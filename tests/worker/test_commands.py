@@ -4,18 +4,17 @@ import asyncio
 import json
 import subprocess
 import sys
+from functools import partial
 
 import pytest
-from click.testing import CliRunner
 
-from eventbus.cli import main
 from eventbus.privacy.redact import Redactor
 from eventbus.privacy.scrub import Scrubber
 from eventbus.queue.redis import RedisQueue
 from eventbus.worker.surroundings import WorkerSurroundings
 from tests.queue.contract import claim, found, make_event, only_stops, settle
-from tests.redis_server import PASSWORD
 from tests.sandbox import captured_session, eventually, payload
+from tests.worker.pool import command, emit, listed
 
 TOKEN = "ghp_" + "a1B2" * 9
 
@@ -24,15 +23,7 @@ TOKEN = "ghp_" + "a1B2" * 9
 def run(bus, server):
     """As in a container: there is no state folder, and none can be made."""
     bus.configure(server.toml())
-    env = bus.env | {"EVENTBUS_HOME": str(bus.home.config / "state")}
-
-    def run(*args, status=0):
-        result = CliRunner().invoke(main, args, env=env, catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        assert PASSWORD not in result.output
-        return result.output
-
-    return run
+    return partial(command, bus, env={"EVENTBUS_HOME": str(bus.home.config / "state")})
 
 
 @pytest.fixture
@@ -54,12 +45,12 @@ def events(server):
 
 
 def test_looking_replaying_and_retiring(run, events):
-    def listed(*args):
+    def shared(*args):
         return json.loads(run(*args, "--redis", "--json"))
 
     passed, dead, sent = events
-    assert [event["id"] for event in listed("events")] == [event.id for event in events]
-    fates = [listed("explain", event.id)["sinks"][0]["state"] for event in events]
+    assert [event["id"] for event in shared("events")] == [event.id for event in events]
+    fates = [shared("explain", event.id)["sinks"][0]["state"] for event in events]
     assert fates == ["filtered", "dead", "sent"]
     assert "HTTP 400" in run("dead", "list", "--redis")
     assert "1 dead letter. To give them up" in run("retire", "team", "--redis", status=1)
@@ -69,7 +60,7 @@ def test_looking_replaying_and_retiring(run, events):
     assert "no worker runs it" in run("status", "--redis")
     assert "did you mean 'team'" in run("retire", "taem", "--redis", status=1)
     assert "gave up 3 waiting events" in run("retire", "team", "--redis", "--force")
-    assert listed("status")["sinks"] == []
+    assert shared("status")["sinks"] == []
     assert "nothing to mute" in run("mute", "1h", "--redis", status=1)
 
 
@@ -99,7 +90,7 @@ def test_emit_and_tail_need_no_daemon(run, bus, server):
     stream = captured_session("background")
     session = stream[0]["session_id"]
     stream.append(payload("PostToolUse", session, tool_input={"command": f"gh --with {TOKEN}"}))
-    bus.run("emit", "--redis", input="\n".join(map(json.dumps, stream)))
+    emit(bus, stream, "--redis")
     stored = run("events", "--redis", "--json", "--limit", "1000")
     assert "gh --with [redacted]" in stored
     assert TOKEN not in stored
@@ -108,21 +99,21 @@ def test_emit_and_tail_need_no_daemon(run, bus, server):
         "state"
     ] == "ended"
 
-    command = sys.executable, "-m", "eventbus", "tail", "--redis", "--json", "--lines", "1"
-    tail = bus.spawn(*command, stdout=subprocess.PIPE)
+    line = sys.executable, "-m", "eventbus", "tail", "--redis", "--json", "--lines", "1"
+    tail = bus.spawn(*line, stdout=subprocess.PIPE)
     assert b"gh --with" in tail.stdout.readline()
     eventually(lambda: server.client.info()["blocked_clients"])
-    bus.run("emit", "--redis", input=json.dumps(payload("Deployed")))
+    emit(bus, [payload("Deployed")], "--redis")
     assert json.loads(tail.stdout.readline())["type"] == "Deployed"
     assert not bus.home.root.exists()
 
     server.kill()
-    refused = bus.run("emit", "--redis", input=json.dumps(payload("Stop")), status=1)
-    assert refused.stderr == "Error: cannot reach Redis: Connection refused\n"
+    refused = emit(bus, [payload("Stop")], "--redis", status=1)
+    assert refused == "Error: cannot reach Redis: Connection refused\n"
 
 
 def test_install_connects_a_host_that_forwards_only_what_its_filter_lets_go(bus, server):
-    bus.run("install", "--redis", "-", input=server.url)
+    command(bus, "install", "--redis", "-", input=server.url)
     text = bus.home.config.read_text()
     bus.configure(
         text.replace("[redis]", "[redis]\ndetail = 'metadata'\nunless.projects = 'diary'")
@@ -130,23 +121,23 @@ def test_install_connects_a_host_that_forwards_only_what_its_filter_lets_go(bus,
     bus.hook(payload("UserPromptSubmit", "s1", prompt="Mend the till"))
     bus.hook(payload("UserPromptSubmit", "s2", prompt="Dear diary", cwd="/home/dev/diary"))
     bus.flush()
-    (event,) = bus.json("events", "--redis", "--type", "UserPromptSubmit")
+    (event,) = listed(bus, "events", "--redis", "--type", "UserPromptSubmit")
     assert (event["project"], event["session"]["state"]) == ("/home/dev/shop", "working")
     assert "till" not in json.dumps(event)
-    assert "no worker" in bus.run("doctor", status=None).stdout
+    assert "no worker" in command(bus, "doctor", status=None)
 
 
 def test_a_sink_that_only_variables_defined_is_retired_on_the_host(bus):
     variables = {"EVENTBUS_SINKS__FILE__PATH": str(bus.root / "events.jsonl")}
     bus.hook(payload("Stop"), variables)
     bus.flush()
-    assert "still configured" in bus.run("retire", "file", env=variables, status=1).stderr
-    assert "eventbus stop" in bus.run("retire", "file", status=1).stderr
+    assert "still configured" in command(bus, "retire", "file", env=variables, status=1)
+    assert "eventbus stop" in command(bus, "retire", "file", status=1)
     bus.run("stop")
-    assert bus.run("retire", "file").stdout == "Retired file.\n"
+    assert command(bus, "retire", "file") == "Retired file.\n"
     bus.hook(payload("Stop", "s2"))
     bus.flush()
-    assert "file" not in [sink["name"] for sink in bus.json("status")["sinks"]]
+    assert "file" not in [sink["name"] for sink in listed(bus, "status")["sinks"]]
 
 
 async def test_an_event_raised_on_a_worker_is_scrubbed_and_stored(bus, server):
@@ -158,6 +149,16 @@ async def test_an_event_raised_on_a_worker_is_scrubbed_and_stored(bus, server):
         (event,) = await found(queue)
     assert (event.type, event.host, event.project) == ("JobFinished", about.host, about.project)
     assert event.data["output"] == "token [redacted]"
+
+
+def test_mute_knows_a_channel_by_its_class(bus):
+    bus.configure(
+        "sinks.own = { type = 'eventbus_sinks.desktop:DesktopSink' }\n"
+        "sinks.hook = { type = 'webhook', format = 'messages' }\n"
+        "sinks.broken = { type = 'no_such_module:Sink' }"
+    )
+    said = command(bus, "mute", "1h").splitlines()
+    assert [line.partition(" for ")[0] for line in said] == ["own: muted", "hook: muted"]
 
 
 def test_doctor_finds_a_workers_sink_on_a_host_without_redis(run, bus):

@@ -3,9 +3,9 @@
 Only what a container would isolate is changed: ports, addresses and mounted paths.
 """
 
-import json
 import re
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +18,7 @@ from tests.notify import services
 from tests.receiver import Receiver
 from tests.redis_server import PROGRAM, free_port
 from tests.sandbox import eventually, payload, read_json_lines
+from tests.worker.pool import emit, listed
 
 ROOT = Path(__file__).parents[2]
 TEXT = (ROOT / "docker-compose.yml").read_text()
@@ -55,6 +56,7 @@ class Stack:
             command += "--bind", "127.0.0.1", "--port", self.ports["6379"]
         with (self.bus.root / f"{name}.out").open("wb") as output:
             process = self.bus.spawn(*command, env=self._environment(name), stdout=output)
+        eventually(lambda: self._listens(name) or process.poll() is not None, timeout=60)
         eventually(lambda: self.is_healthy(name) or process.poll() is not None, timeout=60)
         assert process.poll() is None
         return process
@@ -64,6 +66,12 @@ class Stack:
         assert form == "CMD"
         env = self.bus.env | self._environment(name)
         return subprocess.run(self._command(words), env=env, capture_output=True).returncode == 0
+
+    def _listens(self, name):
+        """Cheaper to ask again and again than the health check, which starts a program."""
+        port = self.ports[{"redis": "6379", "worker": "9464", "ui": "8765"}[name]]
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", int(port))) == 0
 
     def _command(self, words):
         return [*self.programs[words[0]], *map(self._expand, words[1:])]
@@ -82,9 +90,8 @@ class Stack:
 
 
 def test_the_stack_logs_without_a_url_and_delivers_with_them(bus):
-    def emit(session):
-        request = payload("StopFailure", session, error="rate_limit")
-        bus.run("emit", "--redis", input=json.dumps(request))
+    def fail(session):
+        emit(bus, [payload("StopFailure", session, error="rate_limit")], "--redis")
 
     stack = Stack(bus, REDIS_PASSWORD=PASSWORD, UI_TOKEN=TOKEN)
     bus.configure(
@@ -92,10 +99,10 @@ def test_the_stack_logs_without_a_url_and_delivers_with_them(bus):
     )
     assert not any(map(stack.is_healthy, SERVICES))
     redis, worker, _ = map(stack.up, SERVICES)
-    emit("s1")
+    fail("s1")
     (logged,) = eventually(lambda: read_json_lines(bus.root / "worker.out"))
     assert logged["type"] == "StopFailure"
-    assert bus.json("status", "--redis")["warnings"] == []
+    assert listed(bus, "status", "--redis")["warnings"] == []
     page, login = f"http://127.0.0.1:{stack.ports['8765']}", {"Authorization": f"Bearer {TOKEN}"}
     assert httpx.get(f"{page}/api/sessions").status_code == 401
     assert "s1" in httpx.get(f"{page}/api/sessions", headers=login).text
@@ -111,7 +118,7 @@ def test_the_stack_logs_without_a_url_and_delivers_with_them(bus):
         stack.variables |= {f"{name}_URL": url for name, url in urls.items()}
         bus.env |= {f"EVENTBUS_SINKS__{name}__HOLD": "0" for name in ("SLACK", "TEAMS")}
         stack.up("worker")
-        emit("s2")
+        fail("s2")
         assert [len(receiver.wait_for(1, 40)) for receiver in (slack, teams, webhook)] == [1, 1, 1]
     redis.kill()
     eventually(lambda: not stack.is_healthy("worker"))

@@ -13,15 +13,11 @@ from tests.notify import services
 from tests.receiver import Answer, Receiver
 from tests.redis_server import PASSWORD
 from tests.sandbox import Sandbox, eventually, payload
-from tests.worker.pool import WorkerProcess
-
-
-def emit(machine, payloads, *options):
-    machine.run("emit", *options, input="\n".join(map(json.dumps, payloads)))
+from tests.worker.pool import WorkerProcess, command, emit, listed
 
 
 def shared_sinks(bus):
-    return {sink["name"]: sink for sink in bus.json("status", "--redis")["sinks"]}
+    return {sink["name"]: sink for sink in listed(bus, "status", "--redis")["sinks"]}
 
 
 def test_two_machines_feed_three_workers_through_kills_and_restarts(
@@ -65,8 +61,8 @@ def test_two_machines_feed_three_workers_through_kills_and_restarts(
         note = bus.hook(payload("SessionStart", "offline", source="compact"))
         assert "Mend the till" in json.dumps(note)
         bus.hook(payload("Interrupt", "offline"))
-        eventually(lambda: "interrupted" in bus.run("tasks", "--json").stdout)
-        assert "cannot reach Redis" in bus.run("status").stdout
+        eventually(lambda: "interrupted" in command(bus, "tasks", "--json"))
+        assert "cannot reach Redis" in command(bus, "status")
 
         server.start()
         send_round(3)
@@ -74,7 +70,7 @@ def test_two_machines_feed_three_workers_through_kills_and_restarts(
         sent = {}
         for machine in machines.values():
             machine.flush()
-            sent |= {event["id"]: event for event in machine.json("events", "--limit", "1000")}
+            sent |= {event["id"]: event for event in listed(machine, "events", "--limit", "1000")}
         eventually(lambda: shared_sinks(bus)["webhook"]["backlog"] == 0, timeout=60)
 
         assert len(sent) == 244
@@ -89,19 +85,19 @@ def test_two_machines_feed_three_workers_through_kills_and_restarts(
 
 
 def test_a_chat_sink_speaks_with_one_voice_across_workers(bus, server):
-    def ask(session, command):
-        request = {"tool_name": "Bash", "tool_input": {"command": command}}
+    def ask(session, line):
+        request = {"tool_name": "Bash", "tool_input": {"command": line}}
         return payload("PermissionRequest", session, **request)
 
-    def answer(session, command):
-        return ask(session, command) | {"hook_event_name": "PostToolUse"}
+    def answer(session, line):
+        return ask(session, line) | {"hook_event_name": "PostToolUse"}
 
     def posts():
         return [one.json for one in slack.requests if one.path.endswith("postMessage")]
 
     with Receiver(services.SlackApi("xoxb-test-token")) as slack:
         bus.configure(
-            server.toml(lease=3)
+            server.toml(lease=2)
             + f"[sinks.slack]\ntoken = 'xoxb-test-token'\nchannel = 'C1'\napi_url = '{slack.url}'\n"
             + "hold = 1\nrun_on = 'workers'"
         )
@@ -121,18 +117,18 @@ def test_a_chat_sink_speaks_with_one_voice_across_workers(bus, server):
         emit(bus, [ask("s3", "make three")])
         eventually(lambda: len(posts()) == 3)
 
-        assert "slack: muted for 1h" in bus.run("mute", "1h", "--redis").stdout
+        assert "slack: muted for 1h" in command(bus, "mute", "1h", "--redis")
         eventually(lambda: list(bus.root.glob("worker-*/state/sinks/slack/muted*")))
         emit(bus, [ask("s4", "make four")])
         bus.flush()
         eventually(lambda: shared_sinks(bus)["slack"]["backlog"] == 0)
 
     first, second, third = posts()
-    for post, command in ((first, "make one"), (second, "make two"), (third, "make three")):
-        assert command in json.dumps(post)
+    for post, line in ((first, "make one"), (second, "make two"), (third, "make three")):
+        assert line in json.dumps(post)
     assert second["thread_ts"] == "1700000000.000010"
     assert "answered" not in json.dumps(posts())
-    posted_at = [one.time for one in slack.requests]
+    posted_at = [one.time for one in slack.requests if one.path.endswith("postMessage")]
     assert all(later - earlier > 0.99 for earlier, later in pairwise(posted_at))
 
 
@@ -173,6 +169,6 @@ def test_a_worker_reports_on_itself_and_drains(bus, server):
     status = shared_sinks(bus)["webhook"]
     assert (status["sent"], status["backlog"], status["workers"]) == (2, 1, 0)
     assert {json.loads(line)["level"] for line in worker.log.splitlines()} >= {"info", "error"}
-    everything = worker.log + bus.run("dead", "list", "--redis").stdout
+    everything = worker.log + command(bus, "dead", "list", "--redis")
     assert "MARKER" not in everything
     assert PASSWORD not in everything

@@ -34,6 +34,7 @@ class RedisQueue(RedisArchive):
         super().__init__(server)
         self._lease, self._reader = lease, Reader(server)
         self._enrolled: dict[str, str] = {}
+        self._consumers: dict[str, str] = {}
         #: By sink, how long after the last send a new holder waits, so that the rate holds.
         self.intervals: dict[str, float] = {}
         #: How many problems this process has reported, by sink.
@@ -91,6 +92,7 @@ class RedisQueue(RedisArchive):
             interval=self.intervals.get(sink, 0),
             restore=self.restore,
         )
+        self._consumers[sink] = subscription.consumer
         try:
             await subscription.open()
             async with anyio.create_task_group() as tasks:
@@ -111,8 +113,8 @@ class RedisQueue(RedisArchive):
         if problem.retry_at:  # the pause is a span, since the workers' clocks may differ
             retry_at = problem.retry_at.isoformat()
             pause = int((problem.retry_at - datetime.now(UTC)).total_seconds() * 1000)
-        since = problem.since.isoformat()
-        await self.server.run("report", sink, problem.cause, since, retry_at, pause)
+        since, consumer = problem.since.isoformat(), self._consumers.get(sink, "")
+        await self.server.run("report", sink, problem.cause, since, retry_at, pause, consumer)
 
     def state(self, sink: str) -> RedisState:
         return RedisState(self.server, sink)

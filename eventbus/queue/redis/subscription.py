@@ -39,7 +39,7 @@ class RedisSubscription:
     ) -> None:
         self._server, self._reader, self._sink, self._route = server, reader, sink, route
         self._lease, self._interval, self._restore = lease, interval, restore
-        self._name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
+        self.consumer = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
         self._role = "waiting" if exclusive else "sharing"
         self._held: set[bytes] = set()
         #: Renewing gives back what is not in `_held`, so it must not overlap a claim.
@@ -76,7 +76,7 @@ class RedisSubscription:
         raise SubscriptionLost("its lease could not be renewed")
 
     async def close(self) -> None:
-        await self._server.run("leave", self._sink, self._name)
+        await self._server.run("leave", self._sink, self.consumer)
 
     async def claim(self, limit: int) -> list[Delivery]:
         while True:
@@ -169,11 +169,11 @@ class RedisSubscription:
     async def _run(self, script: str, *arguments: Argument) -> Any:
         try:
             try:
-                return await self._server.run(script, self._sink, self._name, *arguments)
+                return await self._server.run(script, self._sink, self.consumer, *arguments)
             except GroupMissing:
                 log.warning("Redis has forgotten %s, which now enrols again", self._sink)
                 await self._restore()
-                return await self._server.run(script, self._sink, self._name, *arguments)
+                return await self._server.run(script, self._sink, self.consumer, *arguments)
         except QueueUnavailable:
             self._trusting_until = anyio.current_time() + self._lease
             raise

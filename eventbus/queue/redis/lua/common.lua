@@ -12,7 +12,7 @@
 --   active        zset    session id, by the time of its summary
 --   sinks         hash    sink -> type
 --   retired       set     sinks
---   sink:SINK     hash    joined, sent, last_sent, holder, cause, since, retry_at, resume
+--   sink:SINK     hash    joined, sent, last_sent, holder; cause, since, retry_at, resume, reporter
 --   leases:SINK   zset    consumer, by the end of its lease
 --   fates:SINK    hash    entry id -> "state time detail"
 --   dead:SINK     zset    entry ids, in the stream's order
@@ -103,6 +103,10 @@ local function assign(sink, entry_id, consumer, count)
   call('XCLAIM', WORK, sink, consumer, 0, entry_id, 'RETRYCOUNT', count, 'FORCE', 'JUSTID')
 end
 
+local function forget_problem(sink)
+  call('HDEL', key('sink', sink), 'cause', 'since', 'retry_at', 'resume', 'reporter')
+end
+
 -- Return a consumer's claims to the pool, and forget it.
 local function dismiss(sink, consumer, suspect)
   local claims = pending_for(sink, consumer)
@@ -112,4 +116,9 @@ local function dismiss(sink, consumer, suspect)
   if claims[1] then ring() end
   call('XGROUP', 'DELCONSUMER', WORK, sink, consumer)
   call('ZREM', key('leases', sink), consumer)
+  -- Those that share the sink would never take back a problem that was not theirs.
+  local holder, reporter = unpack(call('HMGET', key('sink', sink), 'holder', 'reporter'))
+  if reporter == consumer and not holder and call('EXISTS', key('leases', sink)) == 1 then
+    forget_problem(sink)
+  end
 end

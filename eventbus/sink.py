@@ -93,12 +93,12 @@ class Sink:
     A nested pydantic model named `Options` declares the keys of the sink's config table.
     """
 
-    # Defaults for the config keys of the same names. `__init__` may change these three.
+    # Defaults for the config keys of the same names. `__init__` may change these.
     events: Sequence[str] = ("*",)
     timeout: float = 30
     concurrency: int = 1
     #: Whether its events keep what tools read, wrote and printed.
-    tool_output: ClassVar[bool] = False
+    tool_output: bool = False
 
     #: How long the dispatcher waits past `timeout`, for a sink that enforces it itself.
     timeout_grace: ClassVar[float] = 0

@@ -142,13 +142,12 @@ class SinkRunner:
 
     async def _send(self, events: tuple[Event, ...]) -> None:
         await self._queue.append(events)
-        route, chosen = route_of(self.sink), self._loaded.settings.tool_output
-        keeps_output = self.sink.tool_output if chosen is None else chosen
+        route = route_of(self.sink)
         for event in events:
             if reason := route(event):
                 self.skipped[event.id] = reason
             else:
-                self.waiting.append(event if keeps_output else without_output(event))
+                self.waiting.append(event if self.sink.tool_output else without_output(event))
 
         ahead, holds = timedelta(), 0
         while self.waiting and holds < _MOST_HOLDS:

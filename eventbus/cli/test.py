@@ -13,7 +13,7 @@ from eventbus.cli.output import print_json, printable, progress
 from eventbus.errors import UserError, describe, did_you_mean
 from eventbus.event import BUS_EVENTS, CLIENT_EVENTS, Event
 from eventbus.home import Home
-from eventbus.sink import Reject, Retry, Sink
+from eventbus.sink import Reject, Retry, Sink, Skip
 
 if TYPE_CHECKING:
     from eventbus.plugins import LoadedSink
@@ -158,6 +158,8 @@ def _explain(name: str, error: Exception) -> str:
         return f"{name} did not take it: {error}\nReal events would wait, and be tried again."
     if isinstance(error, Reject):
         return f"{name} refused it: {error}\nA real event would become a dead letter."
+    if isinstance(error, Skip):
+        return f"{name} had nothing to do: {error}"
     return f"{name} failed: {describe(error)}"
 
 

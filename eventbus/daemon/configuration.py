@@ -35,6 +35,7 @@ class Configuration:
         self._home, self._queue, self._dispatcher, self._host = home, queue, dispatcher, host
         self._stamp: list[int] | None = None
         self._in_force: Settings | None = None
+        dispatcher.on_secrets = self._renew_redactor
 
     @property
     def changed(self) -> bool:
@@ -75,16 +76,18 @@ class Configuration:
                 apply_settings(home, settings.approvals)
                 keep_as_last_good(home, settings.rules)
                 self._save_last_good()
+        self._renew_redactor()
         await self._dispatcher.apply(self.settings.sinks_on("host"), patience)
         faults += [f"{home.config}: {fault}" for fault in self._dispatcher.faults.values()]
-        self._host.redactor = Redactor(
-            self.settings.intake.redact, {*secrets_of(self.settings), *self._dispatcher.secrets}
-        )
         await self._record(record, stamp, [self._host.redact(fault) for fault in faults])
         self._stamp = stamp
 
     def scrubber(self) -> Scrubber:
         return Scrubber(self._host.redactor, **self.settings.intake.model_dump(exclude={"redact"}))
+
+    def _renew_redactor(self) -> None:
+        secrets = {*secrets_of(self.settings), *self._dispatcher.secrets}
+        self._host.redactor = Redactor(self.settings.intake.redact, secrets)
 
     async def _enrol(self, record: ConfigRecord) -> None:
         """A sink that came with a broken edit starts at that edit, not at its mending."""

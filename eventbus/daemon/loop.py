@@ -24,7 +24,7 @@ from eventbus.intake import Intake
 from eventbus.queue.interface import QueueUnavailable
 from eventbus.queue.sqlite import DatabaseDamaged, SqliteQueue
 
-Reason = Literal["stopped", "idle", "upgraded", "homeless"]
+Reason = Literal["stopped", "idle", "upgraded", "database removed"]
 
 DEATH_WATCH_SECONDS = 5
 TROUBLE_SECONDS = 60
@@ -82,7 +82,8 @@ class Loop:
                     wake_at = await self._next_wake(may_idle)
                     fault = ""
                 except (QueueUnavailable, OSError) as error:
-                    if fault != (fault := describe(error)):
+                    if describe(error) != fault:
+                        fault = describe(error)
                         log.warning("events wait in the inbox: %s", fault)
                     wake_at = anyio.current_time() + 0.5
                 if wake_at is None:
@@ -96,7 +97,7 @@ class Loop:
         if self._stopped:
             return "stopped"
         if (_identity(home.database) or (0, 0))[0] != self._database_inode:
-            return "homeless"  # what it committed now would go to a deleted file
+            return "database removed"  # what it committed now would go to a deleted file
         if os.access(home.damage_mark, os.F_OK):
             raise DatabaseDamaged(f"{home.database} is damaged, as a command found")
         return "upgraded" if _identity(eventbus.__file__) != _PACKAGE_AT_START else None

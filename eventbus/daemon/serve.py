@@ -41,7 +41,8 @@ async def serve(home: Home, doorbell: Doorbell, foreground: bool) -> Reason:
             set_damaged_database_aside(home, describe(errors))
             set_aside = True
         except* QueueUnavailable as errors:  # if it left, nothing would notice the disk clear
-            if fault != (fault := describe(errors)):
+            if describe(errors) != fault:
+                fault = describe(errors)
                 log.warning("events wait in the inbox: %s", fault)
             await anyio.sleep(0.5)
             reason = "stopped" if STOP in doorbell.signals() else None

@@ -28,11 +28,11 @@ class Sender:
         health: Health,
         subscription: Subscription,
         timing: Timing,
-        line_up: anyio.Lock,
+        suspects_turn: anyio.Lock,
         to_settle: Bell,
     ) -> None:
         self._runner, self._window, self._health = runner, window, health
-        self._subscription, self._timing, self._line_up = subscription, timing, line_up
+        self._subscription, self._timing, self._suspects_turn = subscription, timing, suspects_turn
         self._to_settle = to_settle
         self._max_attempts = len(timing.between_attempts) + 1
         self._last_logged = ""
@@ -56,43 +56,50 @@ class Sender:
         return clip(self._runner.sink.bus.redact(text), MAX_REASON)
 
     async def _attempt(self, batch: Sequence[Event]) -> None:
-        runner, window = self._runner, self._window
-        while True:
-            deliveries = [window.deliveries[event.id] for event in batch]
-            sent: list[Event] = []
-            try:
-                if not runner.started:
-                    await self.start()
-                if not any(delivery.suspect for delivery in deliveries):
-                    return await runner.send(batch, sent)
-                if not runner.takes_batches:
-                    batch, deliveries = batch[:1], deliveries[:1]
-                return await self._send_suspects(batch, deliveries, sent)
-            except (Retry, QueueUnavailable, SubscriptionLost):
-                raise
-            except Exception as caught:
-                error = caught
-            finally:
-                gone = len(sent)  # a thread that timed out may still add to it
-                self._decide_sent(sent[:gone])
-            if not runner.takes_batches:
-                batch, deliveries = batch[gone : gone + 1], deliveries[gone : gone + 1]
-            if len(batch) > 1 and not window.plans:
+        while failure := await self._send(batch):
+            batch, error = failure
+            if len(batch) > 1 and not self._window.plans:
                 for event in batch:  # alone, only the event at fault fails
                     await self._attempt([event])
                     self._to_settle.ring()  # or a crash would undo all of them
-                return None
-            if not batch:
-                return None  # it went through just as its time ran out
-            if isinstance(error, Skip):
-                return window.decide([event.id for event in batch], "cancelled", self.reason(error))
-            attempts = max(delivery.attempts for delivery in deliveries) + 1
-            if isinstance(error, Reject) or attempts >= self._max_attempts:
-                return self._decide_dead(batch, error)
-            for delivery in deliveries:
-                delivery.attempts = attempts
-            await self._save(deliveries)
-            await anyio.sleep(self._timing.between_attempts[attempts - 1])
+                return
+            if not await self._may_try_again(batch, error):
+                return
+
+    async def _send(self, batch: Sequence[Event]) -> tuple[Sequence[Event], Exception] | None:
+        """Decide what went. If the sink failed, returns the events that it failed on, and how."""
+        runner = self._runner
+        if not runner.started:
+            await self.start()
+        sent: list[Event] = []
+        try:
+            if any(delivery.suspect for delivery in self._deliveries(batch)):
+                await self._send_suspects(batch if runner.takes_batches else batch[:1], sent)
+            else:
+                await runner.send(batch, sent)
+        except (Retry, QueueUnavailable, SubscriptionLost):
+            raise
+        except Exception as error:
+            sent = sent.copy()  # a thread that timed out may still add to it
+            failed = batch if runner.takes_batches else batch[len(sent) :][:1]
+            return (failed, error) if failed else None
+        finally:
+            self._decide_sent(sent)
+        return None
+
+    async def _may_try_again(self, batch: Sequence[Event], error: Exception) -> bool:
+        """Count a bug's attempt and wait, or else decide the events."""
+        deliveries = self._deliveries(batch)
+        attempts = max(delivery.attempts for delivery in deliveries) + 1
+        if isinstance(error, Skip):
+            self._window.decide([event.id for event in batch], "cancelled", self.reason(error))
+            return False
+        if isinstance(error, Reject) or attempts >= self._max_attempts:
+            self._decide_dead(batch, error)
+            return False
+        await self._add_attempts(deliveries, 1)
+        await anyio.sleep(self._timing.between_attempts[attempts - 1])
+        return True
 
     async def start(self) -> None:
         try:
@@ -102,10 +109,9 @@ class Sender:
         except Exception as error:
             raise Retry(f"it did not start: {describe(error)}") from None
 
-    async def _send_suspects(
-        self, batch: Sequence[Event], deliveries: list[Delivery], sent: list[Event]
-    ) -> None:
+    async def _send_suspects(self, batch: Sequence[Event], sent: list[Event]) -> None:
         """Count the attempt first: if this event kills the process, nobody can afterwards."""
+        deliveries = self._deliveries(batch)
         attempts = max(delivery.attempts for delivery in deliveries)
         if attempts >= self._max_attempts:
             raise Reject(f"the process died {attempts} times while this was being sent")
@@ -113,7 +119,7 @@ class Sender:
             raise Reject("one of these may have killed the process")
         async with AsyncExitStack() as stack:
             if attempts:  # the sinks take turns, so that the next crash blames only one
-                await stack.enter_async_context(self._line_up)
+                await stack.enter_async_context(self._suspects_turn)
             await self._add_attempts(deliveries, 1)
             try:
                 await self._runner.send(batch, sent)
@@ -121,12 +127,12 @@ class Sender:
                 with anyio.move_on_after(1, shield=True):
                     await self._add_attempts(deliveries, -1)
 
+    def _deliveries(self, batch: Sequence[Event]) -> list[Delivery]:
+        return [self._window.deliveries[event.id] for event in batch]
+
     async def _add_attempts(self, deliveries: list[Delivery], change: int) -> None:
         for delivery in deliveries:
             delivery.attempts += change
-        await self._save(deliveries)
-
-    async def _save(self, deliveries: list[Delivery]) -> None:
         name = self._runner.sink.name
         await patiently(lambda: self._subscription.save_attempts(deliveries), name)
 

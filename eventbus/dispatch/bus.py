@@ -43,9 +43,12 @@ def build_sink(
     services = _Services(loaded, queue, surroundings, loop or asyncio.get_running_loop())
     sink = loaded.cls(loaded.name, loaded.options, services, services)
     settings = loaded.settings
-    sink.events = settings.events or sink.events
+    own_events = [sink.events] if isinstance(sink.events, str) else sink.events  # as in ("Stop")
+    sink.events = settings.events or own_events
     sink.timeout = settings.timeout or sink.timeout
     sink.concurrency = settings.concurrency or sink.concurrency
+    if settings.tool_output is not None:
+        sink.tool_output = settings.tool_output
     if (settings.tools or settings.paths) and not any(map(_may_name_a_file_or_tool, sink.events)):
         raise UserError(
             f"sinks.{loaded.name}: `tools` and `paths` never match {', '.join(sink.events)}."

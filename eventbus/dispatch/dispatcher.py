@@ -17,7 +17,7 @@ from eventbus.dispatch.health import Timing
 from eventbus.dispatch.isolation import run_in_thread
 from eventbus.dispatch.lane import Lane
 from eventbus.dispatch.runner import Runner
-from eventbus.errors import describe
+from eventbus.errors import UserError, describe
 from eventbus.plugins import LoadedSink, load_sink, secrets_of
 from eventbus.queue.interface import Problem, Queue, QueueUnavailable, SubscriptionLost, Verdict
 from eventbus.settings import SinkSettings
@@ -48,11 +48,15 @@ class Dispatcher:
         self._running: dict[str, _Running] = {}
         self._wanted: Mapping[str, SinkSettings] = {}
         self._loading: set[str] = set()
-        self._line_up = anyio.Lock()
+        self._suspects_turn = (
+            anyio.Lock()
+        )  # events that may kill the process are sent one at a time
         #: Why a sink's config is not in force. Its last good one still is, if it had one.
         self.faults: dict[str, str] = {}
         #: Every secret that a sink was given, for the redactor.
         self.secrets: set[str] = set()
+        #: Called when a sink's secrets have joined those, before it sends anything.
+        self.on_secrets: Callable[[], None] = lambda: None
 
     @classmethod
     @asynccontextmanager
@@ -109,7 +113,9 @@ class Dispatcher:
             settings = self._wanted[name]
             try:
                 loaded = await run_in_thread(partial(load_sink, name, settings))
-                self.secrets.update(secrets_of(loaded.options))
+                if new := set(secrets_of(loaded.options)) - self.secrets:
+                    self.secrets |= new
+                    self.on_secrets()
                 if name not in self._running or self._running[name].loaded != loaded:
                     await self._replace(loaded)
             except Exception as error:
@@ -127,27 +133,42 @@ class Dispatcher:
             self._tasks.start_soon(self._keep_running, running)
 
     async def _new_lane(self, loaded: LoadedSink) -> Lane:
-        chosen = loaded.settings.tool_output
         loop = asyncio.get_running_loop()
         build = partial(build_sink, loaded, self._queue, self._surroundings, loop)
         return Lane(
             await run_in_thread(partial(Runner, build)),  # the sink's `__init__` may hang
             self._queue,
-            tool_output=loaded.cls.tool_output if chosen is None else chosen,
             timing=self._timing,
-            line_up=self._line_up,
+            suspects_turn=self._suspects_turn,
             settled=partial(self._observer, loaded.name),
         )
 
     async def _keep_running(self, running: _Running) -> None:
+        used = False
         while not running.closing:
             try:
-                await running.lane.run()
+                if used:  # a lane runs once
+                    running.lane = await self._new_lane(running.loaded)
+                used = True
+                if not running.closing:
+                    await running.lane.run()
             except* (QueueUnavailable, SubscriptionLost) as errors:
                 log.warning("%s subscribes again: %s", running.loaded.name, describe(errors))
                 await anyio.sleep(self._timing.first_pause)
-                running.lane = await self._new_lane(running.loaded)
+            except* UserError:  # a damaged database is no one sink's fault
+                raise
+            except* Exception as errors:
+                await self._give_up(running, errors)
         running.ended.set()
+
+    async def _give_up(self, running: _Running, error: Exception) -> None:
+        """Its sink broke the contract, as with a `plan` that gives no Plan. Its events wait."""
+        name, running.closing = running.loaded.name, True
+        log.error("%s has broken down", name, exc_info=error)
+        if self._running.get(name) is running:
+            del self._running[name]
+            cause = f"sinks.{name}: the bus cannot run it: {describe(error)}"
+            await self._note_fault(name, self._surroundings.redact(cause))
 
     async def _close(self, names: Sequence[str], grace: float = 2) -> None:
         closing = [self._running.pop(name) for name in names if name in self._running]

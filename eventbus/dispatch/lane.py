@@ -36,15 +36,14 @@ class Lane:
         runner: Runner,
         queue: Queue,
         *,
-        tool_output: bool,
         timing: Timing,
-        line_up: anyio.Lock,
+        suspects_turn: anyio.Lock,
         settled: Callable[[Sequence[Verdict]], None],
     ) -> None:
         self.runner, self._queue, self._timing = runner, queue, timing
-        self._line_up, self._settled = line_up, settled
+        self._suspects_turn, self._settled = suspects_turn, settled
         self._name, self._route = runner.sink.name, route_of(runner.sink)
-        self._window = Window(runner, tool_output=tool_output)
+        self._window = Window(runner)
         self.health = Health(self._name, queue, timing)
         self._to_send, self._to_claim, self._to_settle = Bell(), Bell(), Bell()
         self._scope = anyio.CancelScope()
@@ -81,7 +80,7 @@ class Lane:
             self.health,
             subscription,
             self._timing,
-            self._line_up,
+            self._suspects_turn,
             self._to_settle,
         )
         async with anyio.create_task_group() as background:

@@ -16,7 +16,7 @@ from eventbus.sink import Plan, Sink
 #: A sink that plans sees this many waiting events, so that it can merge a backlog.
 PLANNING_SIZE = 2000
 LARGEST_SIZE = 2000
-#: The most events that a sink is handed to send one after another.
+#: The most events that one `Runner.send` gets, to send one after another.
 RUN_LENGTH = 500
 #: Other sinks hold about this much work, which leaves the rest to other workers.
 SECONDS_IN_HAND = 0.2
@@ -25,10 +25,10 @@ log = logging.getLogger("eventbus.dispatch")
 
 
 class Window:
-    def __init__(self, runner: Runner, *, tool_output: bool) -> None:
+    def __init__(self, runner: Runner) -> None:
         sink = runner.sink
         self.plans = type(sink).plan is not Sink.plan
-        self._tool_output, self._shares_events = tool_output, sink.cooperative
+        self._tool_output, self._shares_events = sink.tool_output, sink.cooperative
         self._in_runs = not (runner.takes_batches or sink.interval or sink.concurrency > 1)
         self._batch_size = sink.batch_size if runner.takes_batches else 1
         self._concurrency = sink.concurrency
@@ -132,7 +132,7 @@ class Window:
 
 
 def _shared_without_output(event: Event) -> Event:
-    """Lanes that were handed the same object work this out once."""
+    """Lanes are handed the same object, so the first keeps its result on it for the others."""
     views = vars(event)
     if "without_output" not in views:
         views["without_output"] = without_output(event)

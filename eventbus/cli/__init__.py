@@ -19,7 +19,7 @@ _SECTIONS = {
         "test": "test",
         "rules": "rules",
         "sinks": "sinks",
-        "new-sink": "sinks",
+        "new-sink": "new_sink",
     },
     "Sessions": {
         "ui": "ui",

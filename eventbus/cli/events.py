@@ -26,6 +26,7 @@ from eventbus.errors import UserError
 from eventbus.event import Event
 from eventbus.home import Home
 from eventbus.queue.interface import Archive, Route, Store
+from eventbus.queue.query import Query
 from eventbus.views import configured_sink, headline
 from eventbus.words import count
 
@@ -92,14 +93,24 @@ def tail(home: Home, /, redis: bool, lines: int, as_json: bool, **search: Any) -
             line = f"{time}  {event_id}  {session:8}  {project:12}  {kind:18}  {about}"
             click.echo(cut(line.rstrip(), width))
 
-    async def follow() -> None:
-        async with open_archive(home, redis) as archive:
-            query = await query_for(archive, **search)
-            for event in reversed(await latest(archive, query, lines)) if lines else ():
-                show(event)
-            async with aclosing(archive.follow(query)) as arriving:
-                async for event in arriving:
+    past: set[str] = set()
+
+    async def show_arrivals(archive: Archive, query: Query, past_shown: anyio.Event) -> None:
+        async with aclosing(archive.follow(query)) as arriving:
+            async for event in arriving:
+                await past_shown.wait()
+                if event.id not in past:
                     show(event)
+
+    async def follow() -> None:
+        async with open_archive(home, redis) as archive, anyio.create_task_group() as tasks:
+            query, past_shown = await query_for(archive, **search), anyio.Event()
+            tasks.start_soon(show_arrivals, archive, query, past_shown)
+            await anyio.lowlevel.checkpoint()  # following begins first, which leaves no gap
+            for event in reversed(await latest(archive, query, lines)) if lines else ():
+                past.add(event.id)
+                show(event)
+            past_shown.set()
 
     with suppress(KeyboardInterrupt):
         anyio.run(follow)

@@ -1,13 +1,11 @@
-"""`eventbus sinks` and `eventbus new-sink`."""
+"""`eventbus sinks`."""
 
 import inspect
 import json
 import os
-import shlex
 import sys
 import threading
 from contextlib import redirect_stdout
-from pathlib import Path
 from typing import Any
 
 import click
@@ -147,33 +145,3 @@ def _explain(option: _Option) -> str:
     elif option.default not in (None, [], {}):
         facts.append(f"default {json.dumps(option.default, ensure_ascii=False)}")
     return one_line(f"{option.description} [{'; '.join(facts)}]", 600)
-
-
-@click.command()
-@click.argument("name")
-@click.option(
-    "--into",
-    type=click.Path(file_okay=False, path_type=Path),
-    default=".",
-    help="Where to make the package's folder. By default, here.",
-)
-def new_sink(name: str, into: Path) -> None:
-    """Write a working sink package, with a test."""
-    from eventbus.plugins import sink_types
-    from eventbus.scaffold import write_package
-
-    if name in sink_types():
-        raise UserError(f"A sink type '{name}' is already installed. Choose another name.")
-    for path in write_package(name, into):
-        click.echo(f"Wrote {path}")
-    python, folder = shlex.quote(sys.executable), shlex.quote(str((into / name).absolute()))
-    click.echo(
-        f"\nInstall it beside eventbus, with the tool that installed that:\n"
-        f"  pipx runpip eventbus install --editable {folder} pytest\n"
-        f"  uv pip install --python {python} --editable {folder} pytest\n"
-        f"  {python} -m pip install --editable {folder} pytest\n"
-        f"\nTest it:\n"
-        f"  {python} -m pytest {folder}\n"
-        f"\nThen run `eventbus stop`, so that the next daemon finds it, and add to your config:\n"
-        f'  [sinks.{name}]\n  type = "{name}"\n  path = "~/{name}.log"'
-    )

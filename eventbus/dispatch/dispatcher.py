@@ -48,9 +48,8 @@ class Dispatcher:
         self._running: dict[str, _Running] = {}
         self._wanted: Mapping[str, SinkSettings] = {}
         self._loading: set[str] = set()
-        self._suspects_turn = (
-            anyio.Lock()
-        )  # events that may kill the process are sent one at a time
+        # Events that may kill the process are sent one at a time, across all lanes.
+        self._suspects_turn = anyio.Lock()
         #: Why a sink's config is not in force. Its last good one still is, if it had one.
         self.faults: dict[str, str] = {}
         #: Every secret that a sink was given, for the redactor.

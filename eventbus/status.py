@@ -120,12 +120,14 @@ def _check_config(home: Home, store: Store, sinks: list[SinkStatus]) -> tuple[li
 
 
 def _warnings(totals: Totals, sinks: list[SinkStatus], losses: dict[str, int]) -> list[str]:
+    option = " --redis" if any(sink.workers is not None for sink in sinks) else ""
     warnings = totals.warnings + [
-        f"{count(number, 'event')} {LOSSES[name][0]}. `eventbus status --dismiss` clears this."
+        f"{count(number, 'event')} {LOSSES[name][0]}."
+        f" `eventbus status --dismiss{option}` clears this."
         for name, number in losses.items()
     ]
     if any(sink.dead for sink in sinks):
-        warnings.append("there are dead letters. See `eventbus dead list`.")
+        warnings.append(f"there are dead letters. See `eventbus dead list{option}`.")
     warnings += [
         f"events wait for {sink.name}, and no worker runs it. Start `eventbus worker`."
         for sink in sinks

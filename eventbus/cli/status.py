@@ -22,7 +22,7 @@ from eventbus.words import duration, size
 def status(home: Home, dismiss: bool, redis: bool, as_json: bool) -> None:
     """Show the daemon, each sink's backlog, and faults."""
     if dismiss:
-        anyio.run(_dismiss, home)
+        anyio.run(_dismiss, home, redis)
     found = anyio.run(_shared_status if redis else _status, home)
     if as_json:
         print_json(found)
@@ -39,8 +39,8 @@ def status(home: Home, dismiss: bool, redis: bool, as_json: bool) -> None:
         _print_queue(f"Redis   {_stored(found)}", found)
 
 
-async def _dismiss(home: Home) -> None:
-    async with open_archive(home, redis=False) as store:
+async def _dismiss(home: Home, redis: bool) -> None:
+    async with open_archive(home, redis) as store:
         await dismiss_losses(store)
 
 
@@ -85,6 +85,8 @@ def _row(sink: SinkStatus) -> tuple[object, ...]:
         problem = (
             f"for {duration((now - sink.problem.since).total_seconds())}: {sink.problem.cause}"
         )
+    if sink.workers == 0:
+        state = "no worker"
     if sink.oldest:
         waiting += f" ({duration((now - sink.oldest).total_seconds())})"
     sent = f"{sink.sent:,}"

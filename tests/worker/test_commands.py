@@ -53,6 +53,9 @@ def test_looking_replaying_and_retiring(run, events):
     fates = [shared("explain", event.id)["sinks"][0]["state"] for event in events]
     assert fates == ["filtered", "dead", "sent"]
     assert "HTTP 400" in run("dead", "list", "--redis")
+    status = " ".join(run("status", "--redis").split())
+    assert "no worker" in status
+    assert "`eventbus dead list --redis`" in status
     assert "1 dead letter. To give them up" in run("retire", "team", "--redis", status=1)
 
     assert "Queued 1 dead letter" in run("dead", "replay", dead.id, "--redis")
@@ -62,6 +65,12 @@ def test_looking_replaying_and_retiring(run, events):
     assert "gave up 3 waiting events" in run("retire", "team", "--redis", "--force")
     assert shared("status")["sinks"] == []
     assert "nothing to mute" in run("mute", "1h", "--redis", status=1)
+
+
+def test_dead_letters_that_gave_way_are_told_of_until_dismissed(run, server, events):
+    server.client.hset("{eventbus}:v1:meta", "overflowed", 3)
+    assert "3 events dropped" in run("status", "--redis")
+    assert "dropped" not in run("status", "--redis", "--dismiss")
 
 
 async def test_a_sink_that_a_worker_runs_is_not_retired(run, server):

@@ -51,7 +51,7 @@ async def daemon_faults(home: Home, open_archive: OpenArchive) -> list[Finding]:
 
 
 async def check_queue(home: Home, open_archive: OpenArchive, *, redis: bool) -> list[Finding]:
-    check = "redis" if redis else "queue"
+    check, option = ("redis", " --redis") if redis else ("queue", "")
     try:
         async with open_archive(home, redis) as archive:
             sinks, totals = await archive.sinks(), await archive.totals()
@@ -64,7 +64,7 @@ async def check_queue(home: Home, open_archive: OpenArchive, *, redis: bool) -> 
     findings += [Finding(check, "warning", warning) for warning in totals.warnings]
     for name, number in losses.items():  # they are in the past, so they are no fault
         what, fix = LOSSES[name]
-        fix = f"{fix.format(home=home)} `eventbus status --dismiss` clears this."
+        fix = f"{fix.format(home=home)} `eventbus status --dismiss{option}` clears this."
         findings.append(Finding(check, "warning", f"{count(number, 'event')} {what}", fix))
     if not redis and home.damaged.exists():
         detail = "a damaged database was set aside, and a new one begun"

@@ -26,9 +26,16 @@ EVENTS_PER_ROUND = 50
 
 def run() -> list[Row]:
     """The daemon is warm and runs its default sinks too. Every event becomes one request."""
+    return [
+        *_rows("a tool call, posted as it is", "PostToolUse-Bash", 'events = ["*"]'),
+        *_rows("an alert with no hold", "PermissionRequest-Bash", 'format = "messages"\nhold = 0'),
+    ]
+
+
+def _rows(what: str, capture: str, options: str) -> list[Row]:
     numbers = itertools.count()
     with sandbox() as bus, Receiver() as receiver:
-        bus.configure(f'[sinks.webhook]\nurl = "{receiver.url}"\nformat = "messages"\nhold = 0')
+        bus.configure(f'[sinks.webhook]\nurl = "{receiver.url}"\n{options}')
         commands = {
             "ours": hook_command(bus.home),
             "theirs": [sys.executable, "-I", "-S", "-c", DIRECT_HOOK, receiver.url],
@@ -36,7 +43,7 @@ def run() -> list[Row]:
 
         def latency(command: list[str]) -> float:
             tool_input = {"command": f"make target-{next(numbers)}"}
-            payload = json.dumps(captured_payload("PermissionRequest-Bash", tool_input=tool_input))
+            payload = json.dumps(captured_payload(capture, tool_input=tool_input))
             before, start = len(receiver.requests), time.perf_counter()
             subprocess.run(command, input=payload.encode(), env=bus.env, check=True)
             eventually(lambda: len(receiver.requests) > before)
@@ -60,8 +67,8 @@ def run() -> list[Row]:
         times = interleave({k: partial(latency, c) for k, c in commands.items()}, 60, warmup=5)
         cpu = interleave({k: partial(cpu_per_event, c) for k, c in commands.items()}, 3, warmup=0)
 
-    what_times = "From a hook's start to the webhook, with no hold"
-    what_cpu = "CPU per event at 10 a second, hook and daemon together"
+    what_times = f"Hook's start to the webhook: {what}"
+    what_cpu = f"CPU of hook and daemon at 10 events a second: {what}"
     return [
         compare(what_times, times["ours"], BESIDE, times["theirs"], at_most=0.33),
         compare(what_cpu, cpu["ours"], BESIDE, cpu["theirs"], at_most=0.25),

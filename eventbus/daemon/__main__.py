@@ -21,9 +21,10 @@ def main() -> None:
     from eventbus.client import inbox_size
     from eventbus.daemon.serve import serve
     from eventbus.daemon.watchdog import watched
-    from eventbus.process import tune_interpreter
+    from eventbus.process import give_way, tune_interpreter
 
     tune_interpreter()
+    give_way()
     foreground = "--foreground" in sys.argv  # then a service manager restarts it
     with nullcontext() if foreground else watched():
         reason = anyio.run(serve, home, doorbell, foreground)

@@ -36,12 +36,20 @@ def _take_event(home: str, config: str) -> None:
     payload = read_stdin()
     if len(payload) > MAX_PAYLOAD:
         publish(home, config, event_id, b"oversize", b"")
-    elif b'"SessionStart"' in payload or b'"UserPromptSubmit"' in payload:
+    elif b'"SessionStart"' in payload or (b'"UserPromptSubmit"' in payload and _has_notes(home)):
         from .handback import publish_and_hand_back
 
         publish_and_hand_back(home, config, event_id, payload)
     elif payload and not payload.isspace():
         publish(home, config, event_id, b"hook", payload)
+
+
+def _has_notes(home: str) -> bool:
+    """For any session. Mostly none has, which saves parsing the prompt."""
+    try:
+        return posix.listdir(f"{home}/notes") not in ([], ["user"])
+    except OSError:
+        return False
 
 
 def new_id(microseconds: int = 0) -> str:
@@ -56,7 +64,7 @@ def read_stdin() -> bytes:
     posix.set_blocking(0, False)
     while size <= MAX_PAYLOAD:
         try:
-            chunk = posix.read(0, 1 << 20 if chunks else 1 << 16)
+            chunk = posix.read(0, 1 << 16 if size < 1 << 16 else 1 << 20)
         except BlockingIOError:
             from .payload import more_is_coming
 

@@ -26,7 +26,9 @@ def run() -> list[Row]:
         bus.configure(f"[sinks.file]\npath = '{record}'\nevents = ['PostToolUse']")
         bus.run("install", "--settings", bus.root / "ours.json")
         python = {"type": "command", "command": sys.executable, "args": ["-I", "-S", "-c", "pass"]}
-        others = {"none": [], "python": [python], "http": [{"type": "http", "url": receiver.url}]}
+        true = {"type": "command", "command": "true", "args": [], "async": True}
+        http = {"type": "http", "url": receiver.url}
+        others = {"none": [], "python": [python], "http": [http], "true": [true]}
         for name, handlers in others.items():
             hooks = {"PostToolUse": [{"hooks": handlers}]} if handlers else {}
             (bus.root / f"{name}.json").write_text(json.dumps({"hooks": hooks}))
@@ -48,11 +50,13 @@ def run() -> list[Row]:
 
 
 def _rows(model: str, seconds: dict[str, float]) -> list[Row]:
-    ours, python, http = (seconds[name] - seconds["none"] for name in ("ours", "python", "http"))
+    added = {name: value - seconds["none"] for name, value in seconds.items()}
+    ours, python, http = added["ours"], added["python"], added["http"]
     what = f"Client's added wait per tool call, {model}"
     return [
         compare(what, ours, "synchronous `python -I -S -c pass` hook", python, at_most=0.25),
         compare(what, ours, "`http` hook to a loopback server", http, at_most=1),
+        compare(what, ours, "async `true`, the least that a command hook costs", added["true"]),
     ]
 
 

@@ -17,7 +17,7 @@ from eventbus.queue.sqlite import SqliteQueue
 from eventbus.settings.model import DEFAULT_SINKS
 from tests.sandbox import Sandbox
 
-EVENTS = 20_000
+EVENTS = 50_000
 SINKS = 4
 
 _SINK = """
@@ -86,7 +86,7 @@ def _ours(cooperative: bool) -> float:
 
 def _huey(tasks_per_event: int) -> float:
     """Its fastest way: no fsync, no results, and one thread with no consumer's polling."""
-    events = [json.loads(payload) for payload in islice(payloads(), EVENTS // 2)]
+    events = [json.loads(payload) for payload in islice(payloads(), EVENTS // 5)]
     with tempfile.TemporaryDirectory() as folder:
         huey = SqliteHuey(filename=f"{folder}/huey.db", fsync=False, results=False)
         send = huey.task(name="send")(lambda event: None)

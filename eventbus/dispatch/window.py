@@ -51,7 +51,7 @@ class Window:
     def resize(self, seconds_per_event: float) -> None:
         if not self.plans:
             fitting = int(SECONDS_IN_HAND * self._concurrency / max(seconds_per_event, 1e-6))
-            self.size = max(min(fitting, self.size * 4, self._largest), self._concurrency)
+            self.size = max(min(fitting, self.size * 32, self._largest), self._concurrency)
 
     def add(self, claimed: Iterable[Delivery], route: Route) -> None:
         for delivery in claimed:

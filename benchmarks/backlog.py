@@ -8,12 +8,17 @@ SMALL, LARGE = 100_000, 1_000_000
 
 
 def run() -> list[Row]:
+    """A million inbox files take 4 GB, which the system may not keep cached. tmpfs shows that."""
+    return [*_rows("on disk", None), *_rows("on tmpfs", "/dev/shm")]
+
+
+def _rows(place: str, folder: str | None) -> list[Row]:
     seconds, memory = {}, {}
     for events in (SMALL, LARGE):
-        with sandbox() as bus:
+        with sandbox(folder) as bus:
             total, memory[events] = drain(bus, events)
             seconds[events] = total / events
-    what, beside = f"Draining {LARGE:,} events", f"{SMALL:,}"
+    what, beside = f"Draining {LARGE:,} events {place}", f"{SMALL:,}"
     return [
         compare(
             f"{what}: time each", seconds[LARGE], beside, seconds[SMALL], show=_micro, at_most=1.2

@@ -77,10 +77,10 @@ def interleave(
 
 
 @contextmanager
-def sandbox() -> Iterator[Sandbox]:
+def sandbox(within: str | None = None) -> Iterator[Sandbox]:
     """The tests' `bus`: a throwaway home, whose processes end with the block."""
     with (
-        tempfile.TemporaryDirectory(prefix="eventbus-bench-") as root,
+        tempfile.TemporaryDirectory(prefix="eventbus-bench-", dir=within) as root,
         closing(Sandbox(Path(root))) as bus,
     ):
         yield bus

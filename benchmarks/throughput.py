@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import tempfile
 import time
 from functools import partial
@@ -63,6 +64,7 @@ def drain(bus: Sandbox, events: int, *, cooperative: bool = True) -> tuple[float
     (daemon,) = bus.daemons()
     daemon.suspend()  # so that no timer of its own gives it a head start
     fill_inbox(bus.home, events)
+    os.sync()  # or the system would write the inbox out meanwhile
     start = time.perf_counter()
     daemon.resume()
     client.wake(bus.home)

@@ -129,7 +129,10 @@ async def _prepare(database: Database) -> None:
     if version == 0:
         await _switch_to_wal(database)
         await database.transact(_create_tables)
-    await database.script("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4000000")
+    await database.script(
+        "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4000000;"
+        "PRAGMA secure_delete = FAST"  # some builds would write every freed page again
+    )
 
 
 async def _switch_to_wal(database: Database) -> None:

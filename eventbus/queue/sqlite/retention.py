@@ -10,6 +10,8 @@ from eventbus.queue.sqlite.database import Database, json_list, now_micros
 from eventbus.queue.sqlite.schema import COUNT, STORED
 
 PAGE = 1000
+#: Trimming leaves room under the cap for the free pages and for what comes until the next time.
+FILLED = 0.88
 DAY = 86_400_000_000
 
 # The sinks that have yet to route or settle an event.
@@ -34,20 +36,25 @@ DELETE = (
     f"DELETE FROM outcomes WHERE {_LISTED}",
     f"DELETE FROM events WHERE {_LISTED}",
 )
+FREE_SHARE = (
+    "SELECT 1.0 * freelist_count / page_count FROM pragma_freelist_count, pragma_page_count"
+)
 FORGET_SESSIONS = """DELETE FROM sessions WHERE NOT watched AND updated < ?
     AND NOT EXISTS (SELECT 1 FROM events WHERE session_id = sessions.id)"""
 
 
 async def trim(database: Database, *, days: float, megabytes: float) -> int:
     """Returns how many events had to go although they were undelivered or dead letters."""
-    now, cap = now_micros(), int(megabytes * 1e6)
+    now, cap = now_micros(), int(megabytes * 1e6 * FILLED)
     cutoff = now - int(days * DAY)
     await _delete(database, "expired", TOO_OLD, cutoff)
     await _delete(database, "expired", OLDEST_SETTLED, cap=cap)
     over = await database.value(USED_BYTES) > cap
     await database.run(FORGET_SESSIONS, now if over else cutoff)
     dropped = await _delete(database, "overflowed", OLDEST_STUCK, now, cap=cap)
-    await database.script("PRAGMA incremental_vacuum")
+    # Shrinking moves the newest pages, so free ones are left for new events if they are few.
+    if await database.value(FREE_SHARE) > 0.1:
+        await database.script("PRAGMA incremental_vacuum")
     return dropped
 
 

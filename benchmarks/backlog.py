@@ -16,7 +16,7 @@ def _rows(place: str, folder: str | None) -> list[Row]:
     seconds, memory = {}, {}
     for events in (SMALL, LARGE):
         with sandbox(folder) as bus:
-            total, memory[events] = drain(bus, events)
+            total, memory[events] = drain(bus, events, old=True)
             seconds[events] = total / events
     what, beside = f"Draining {LARGE:,} events {place}", f"{SMALL:,}"
     return [

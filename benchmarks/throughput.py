@@ -52,7 +52,9 @@ def run() -> list[Row]:
     ]
 
 
-def drain(bus: Sandbox, events: int, *, cooperative: bool = True) -> tuple[float, int]:
+def drain(
+    bus: Sandbox, events: int, *, cooperative: bool = True, old: bool = False
+) -> tuple[float, int]:
     """The seconds that a warm daemon takes for this many events, and its peak memory."""
     (bus.root / "nothing.py").write_text(_SINK.format(cooperative=cooperative))
     bus.configure(
@@ -64,7 +66,8 @@ def drain(bus: Sandbox, events: int, *, cooperative: bool = True) -> tuple[float
     (daemon,) = bus.daemons()
     daemon.suspend()  # so that no timer of its own gives it a head start
     fill_inbox(bus.home, events)
-    os.sync()  # or the system would write the inbox out meanwhile
+    if old:
+        os.sync()  # files that have reached the disk are slower to delete
     start = time.perf_counter()
     daemon.resume()
     client.wake(bus.home)

@@ -26,6 +26,7 @@ DRAFT_SECONDS = 600
 #: Deleting takes a fifth of the time of a backlog. A thread would only queue for the interpreter's
 #: lock, so this many files at a time go to a process.
 BULK_REMOVAL = 1500
+MOST_REMOVERS = 4  # they wait for the disk
 _REMOVER = [
     sys.executable,
     "-ISc",
@@ -43,7 +44,7 @@ class Inbox:
         self._ahead: list[str] = []
         self._rest: Iterator[str] = iter(())
         self._done: list[str] = []
-        self._remover: Process | None = None
+        self._removers: list[Process] = []
 
     async def peek(self, limit: int) -> list[str]:
         """The oldest names. They come again until `advance` passes them."""
@@ -67,8 +68,9 @@ class Inbox:
             await self._finish_removing()
         elif len(self._done) >= BULK_REMOVAL:
             done, self._done = self._done, []
-            await self._finish_removing()
-            self._remover = await anyio.open_process([*_REMOVER, *done], cwd=self._folder)
+            if len(self._removers) == MOST_REMOVERS:
+                await self._removers.pop(0).aclose()
+            self._removers.append(await anyio.open_process([*_REMOVER, *done], cwd=self._folder))
 
     def remove(self, names: list[str]) -> None:
         if names:
@@ -83,9 +85,8 @@ class Inbox:
         """A file that stays is listed again, and known by its id."""
         done, self._done = self._done, []
         self.remove(done)
-        if remover := self._remover:
-            self._remover = None
-            await remover.aclose()
+        while self._removers:
+            await self._removers.pop().aclose()
 
     def has_events(self) -> bool:
         with suppress(FileNotFoundError), os.scandir(self._folder) as entries:

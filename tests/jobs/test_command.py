@@ -269,7 +269,7 @@ def test_output_is_plain_bounded_and_free_of_secrets_also_where_it_is_cut(chat):
     script = r"""
 import os
 print("\x1b[31mfirst\x1b[0m ```")
-print((os.environ["TOKEN"] + " ") * 1500)
+print((os.environ["TOKEN"] + " ") * 1500, flush=True)
 raise SystemExit("last")
 """
     config = {"command": python(script), "secret_env": {"TOKEN": "QQQQQQQQZZZZZZZZ"}}

@@ -28,7 +28,7 @@ class HistorySink(Sink):
         tokens: bool = Field(True, description="Whether to read token counts from transcripts.")
 
     options: Options
-    batch_size = 500
+    batch_size = 2000
     interval = 0.25  # a write costs much the same for one event as for many
     timeout = 120  # the first read of a long transcript
     host_only = cooperative = takes_nested = True

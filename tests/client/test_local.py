@@ -1,5 +1,6 @@
 import os
 import signal
+from functools import partial
 
 import pytest
 
@@ -22,11 +23,9 @@ def test_a_killed_client_gets_its_request_and_its_files_back_on_resume(bus, clau
     eventually((bus.project / "begun").exists)
     (folder,) = session_folders(bus)
     (folder / "draft.md").write_text("real work")
-    # The client writes its transcript late, and cannot resume without it.
-    transcripts = f"projects/*/{folder.name}.jsonl"
-    eventually(
-        lambda: any(b"touch begun" in t.read_bytes() for t in bus.claude_config.glob(transcripts))
-    )
+    # The client writes the conversation's rows late, and cannot resume without them.
+    transcripts = partial(bus.claude_config.glob, f"projects/*/{folder.name}.jsonl")
+    eventually(lambda: any(b'"type":"assistant"' in one.read_bytes() for one in transcripts()))
 
     os.kill(terminal.pid, signal.SIGKILL)
 

@@ -7,9 +7,6 @@ from collections.abc import Mapping
 from eventbus.errors import UserError
 from eventbus.home import Home
 from eventbus.hook import launch, shim
-from eventbus.notes import tell_user
-
-__all__ = ["daemon_pid", "flush", "inbox_size", "is_running", "stop", "submit", "tell_user", "wake"]
 
 _POLL_SECONDS = 0.02
 _last_time = 0

@@ -109,7 +109,6 @@ async def _send_to_redis(home: Home, source: _Source, env: dict[str, str]) -> No
     from eventbus.intake.pipeline import Pipeline
     from eventbus.plugins import secrets_of
     from eventbus.privacy.redact import Redactor
-    from eventbus.privacy.scrub import Scrubber
     from eventbus.queue.redis import RedisQueue
     from eventbus.settings import load_settings
     from eventbus.worker.forwarder import outbound
@@ -118,7 +117,7 @@ async def _send_to_redis(home: Home, source: _Source, env: dict[str, str]) -> No
     if settings.redis.url is None:
         raise UserError(f"--redis needs a url under [redis] in {home.config}")
     redactor = Redactor(settings.intake.redact, secrets_of(settings))
-    pipeline = Pipeline(Scrubber(redactor, **settings.intake.model_dump(exclude={"redact"})))
+    pipeline = Pipeline(settings.intake.scrubber(redactor))
     stamp = Stamp.of("emit", env)
     prepare = outbound(settings.redis)
     now = 0

@@ -83,7 +83,7 @@ class Configuration:
         self._stamp = stamp
 
     def scrubber(self) -> Scrubber:
-        return Scrubber(self._host.redactor, **self.settings.intake.model_dump(exclude={"redact"}))
+        return self.settings.intake.scrubber(self._host.redactor)
 
     def _renew_redactor(self) -> None:
         secrets = {*secrets_of(self.settings), *self._dispatcher.secrets}

@@ -12,6 +12,8 @@ from pydantic_settings import (
 )
 
 from eventbus.options import Seconds, Table
+from eventbus.privacy.redact import Redactor
+from eventbus.privacy.scrub import Scrubber
 from eventbus.settings.filters import Filter
 from eventbus.settings.redis import RedisSettings
 from eventbus.settings.rules import Rule
@@ -48,6 +50,9 @@ class IntakeSettings(Table):
     max_text: int = Field(default=16_384, ge=256, le=200_000)
     redact: list[Annotated[str, AfterValidator(_compiles)]] = Field(default=[])
     hash_prompts: bool = False
+
+    def scrubber(self, redactor: Redactor) -> Scrubber:
+        return Scrubber(redactor, **self.model_dump(exclude={"redact"}))
 
 
 class RetentionSettings(Table):

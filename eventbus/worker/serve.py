@@ -16,7 +16,6 @@ from eventbus.home import Home
 from eventbus.logs import log_to_stderr
 from eventbus.plugins import load_sink, secrets_of
 from eventbus.privacy.redact import Redactor
-from eventbus.privacy.scrub import Scrubber
 from eventbus.queue.interface import QueueUnavailable
 from eventbus.queue.redis import RedisQueue
 from eventbus.queue.redis.retention import trim
@@ -43,7 +42,7 @@ class Worker:
         self._loaded = [load_sink(name, sink) for name, sink in self._sinks.items()]
         secrets = secrets_of([settings, *(loaded.options for loaded in self._loaded)])
         redactor = Redactor(settings.intake.redact, secrets)
-        self._scrubber = Scrubber(redactor, **settings.intake.model_dump(exclude={"redact"}))
+        self._scrubber = settings.intake.scrubber(redactor)
         self.monitor = Monitor(list(self._sinks))
         log_to_stderr(redactor.redact, as_json=json_logs)
 

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from eventbus import client
+from eventbus.notes import tell_user
 from eventbus.registration.command import hook_command
 from tests.harness.api import Reply, call
 from tests.receiver import Receiver
@@ -58,7 +59,7 @@ def test_a_session_with_tasks_a_compaction_and_an_end_needs_only_install(bus, cl
 
 def test_the_user_is_told_in_the_terminal_and_claude_is_not(bus, claude):
     bus.run("install")
-    client.tell_user(bus.home, "news", "The sink team has failed for days.")
+    tell_user(bus.home, "news", "The sink team has failed for days.")
     claude.api.script("Say hello", Reply("Hello there."))
 
     terminal = claude.open_terminal()
